@@ -1,0 +1,1 @@
+//! The differential checker and scenarios of lanesim.

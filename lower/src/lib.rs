@@ -1,0 +1,1 @@
+//! The lowering passes of lanesim.

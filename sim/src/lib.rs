@@ -1,0 +1,1 @@
+//! The lane-accurate engine of lanesim.
