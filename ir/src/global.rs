@@ -66,6 +66,12 @@ impl GlobalData {
         }
     }
 
+    /// Whether the host supplies it through a descriptor.
+    pub fn is_descriptor(&self) -> bool {
+        let space = self.memory().map(|memory| memory.space);
+        self.varying().is_none() && matches!(space, None | Some(Space::Uniform | Space::Storage))
+    }
+
     /// How many elements it has, taking `runtime_length` for a length that is not declared.
     pub fn element_count(&self, runtime_length: u32) -> u64 {
         self.lengths

@@ -76,13 +76,12 @@ fn check_entry(program: &Program) -> Result<(), String> {
 
 fn check_global(program: &Program, data: &GlobalData) -> Result<(), String> {
     let space = data.memory().map(|memory| memory.space);
-    let is_descriptor =
-        data.varying().is_none() && matches!(space, None | Some(Space::Uniform | Space::Storage));
+    let is_descriptor = data.is_descriptor();
     let binding_fits = match data.binding {
         Some(Binding::Push) => space == Some(Space::Push),
         Some(Binding::Addresses) => space == Some(Space::Pointee) && data.lengths == [None],
         Some(_) => is_descriptor,
-        None => data.varying().is_some() || matches!(space, Some(Space::Workgroup | Space::Private)),
+        None => !is_descriptor && !matches!(space, Some(Space::Push | Space::Pointee)),
     };
     require!(binding_fits, "its binding does not suit its kind");
     require!(
