@@ -1,1 +1,48 @@
 //! SPIR-V import for lanesim.
+//!
+//! [`import`] turns one entry point of a Vulkan shader module into a verified [`Program`]. It never guesses:
+//! what the IR cannot say is refused by name. [`compile`] gets such a module from shader source.
+
+#[macro_use]
+mod error;
+
+mod binary;
+mod compile;
+mod import;
+mod module;
+
+pub use compile::{can_compile, compile};
+pub use error::Error;
+use lanesim_ir::Program;
+
+/// What a pipeline chooses about a module.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// The name of the entry point. It may be left out if the module has one, or has one named `main`.
+    pub entry: Option<String>,
+    /// Specialisation constants by id, each value as text. An id that the module lacks is ignored.
+    pub spec: Vec<(u32, String)>,
+}
+
+/// Imports a module of either byte order. The program has closed regions and has been verified.
+pub fn import(bytes: &[u8], options: &Options) -> Result<Program, Error> {
+    let words = binary::words(bytes)?;
+    let instructions = binary::instructions(&words)?;
+    import::program(&module::Module::new(&instructions)?, options, words.len())
+}
+
+/// The ids of a module's specialisation constants, in order; none if it is not a module.
+pub fn spec_ids(bytes: &[u8]) -> Vec<u32> {
+    let words = binary::words(bytes).unwrap_or_default();
+    let instructions = binary::instructions(&words).unwrap_or_default();
+    let decorations = instructions.iter().filter(|inst| inst.op == spirv::Op::Decorate);
+    let mut ids: Vec<u32> = decorations
+        .filter_map(|inst| match *inst.words {
+            [_, decoration, id] if decoration == spirv::Decoration::SpecId as u32 => Some(id),
+            _ => None,
+        })
+        .collect();
+    ids.sort_unstable();
+    ids.dedup();
+    ids
+}

@@ -1,0 +1,165 @@
+//! Instructions that look at other lanes: subgroup and quad operations, and derivatives.
+
+use lanesim_ir::{self as ir, Builtin, InstData, Pure, Role, Value};
+use spirv::{GroupOperation, Op, Scope};
+
+use super::Importer;
+use super::arithmetic::Sign;
+use super::object::Object;
+use super::types::Ty;
+use crate::binary::Instruction;
+use crate::error::Result;
+
+/// The operations whose operands are the IR's own, in order, after a scope.
+fn scoped(op: Op) -> Option<ir::Op> {
+    Some(match op {
+        Op::GroupNonUniformElect => ir::Op::Elect,
+        Op::GroupNonUniformAll => ir::Op::All,
+        Op::GroupNonUniformAny => ir::Op::Any,
+        Op::GroupNonUniformAllEqual => ir::Op::AllEqual,
+        Op::GroupNonUniformBallot => ir::Op::Ballot,
+        Op::GroupNonUniformInverseBallot => ir::Op::InverseBallot,
+        Op::GroupNonUniformBallotBitExtract => ir::Op::BallotBit,
+        Op::GroupNonUniformBallotFindLSB => ir::Op::BallotLsb,
+        Op::GroupNonUniformBallotFindMSB => ir::Op::BallotMsb,
+        Op::GroupNonUniformBroadcastFirst => ir::Op::ReadFirst,
+        Op::GroupNonUniformBroadcast => ir::Op::Broadcast,
+        Op::GroupNonUniformShuffle => ir::Op::Shuffle,
+        Op::GroupNonUniformShuffleXor => ir::Op::ShuffleXor,
+        Op::GroupNonUniformShuffleUp => ir::Op::ShuffleUp,
+        Op::GroupNonUniformShuffleDown => ir::Op::ShuffleDown,
+        Op::GroupNonUniformRotateKHR => ir::Op::Rotate,
+        Op::GroupNonUniformQuadBroadcast => ir::Op::QuadBroadcast,
+        Op::GroupNonUniformQuadSwap => ir::Op::QuadSwap,
+        _ => return None,
+    })
+}
+
+/// Those that have no scope.
+fn unscoped(op: Op) -> Option<ir::Op> {
+    Some(match op {
+        Op::GroupNonUniformQuadAllKHR => ir::Op::QuadAll,
+        Op::GroupNonUniformQuadAnyKHR => ir::Op::QuadAny,
+        Op::SubgroupBallotKHR => ir::Op::Ballot,
+        Op::SubgroupFirstInvocationKHR => ir::Op::ReadFirst,
+        Op::SubgroupReadInvocationKHR => ir::Op::Broadcast,
+        Op::SubgroupAllKHR => ir::Op::All,
+        Op::SubgroupAnyKHR => ir::Op::Any,
+        Op::SubgroupAllEqualKHR => ir::Op::AllEqual,
+        _ => return None,
+    })
+}
+
+fn combiner(op: Op) -> Option<(Pure, Sign)> {
+    Some(match op {
+        Op::GroupNonUniformIAdd | Op::GroupNonUniformFAdd => (Pure::Add, Sign::Either),
+        Op::GroupNonUniformIMul | Op::GroupNonUniformFMul => (Pure::Mul, Sign::Either),
+        Op::GroupNonUniformSMin => (Pure::Min, Sign::Signed),
+        Op::GroupNonUniformSMax => (Pure::Max, Sign::Signed),
+        Op::GroupNonUniformUMin | Op::GroupNonUniformFMin => (Pure::Min, Sign::Unsigned),
+        Op::GroupNonUniformUMax | Op::GroupNonUniformFMax => (Pure::Max, Sign::Unsigned),
+        Op::GroupNonUniformBitwiseAnd | Op::GroupNonUniformLogicalAnd => (Pure::And, Sign::Either),
+        Op::GroupNonUniformBitwiseOr | Op::GroupNonUniformLogicalOr => (Pure::Or, Sign::Either),
+        Op::GroupNonUniformBitwiseXor | Op::GroupNonUniformLogicalXor => (Pure::Xor, Sign::Either),
+        _ => return None,
+    })
+}
+
+/// One derivative, or the two whose magnitudes add up to a width.
+fn derivatives(op: Op) -> Option<&'static [ir::Op]> {
+    use ir::Op::{Ddx, DdxCoarse, DdxFine, Ddy, DdyCoarse, DdyFine};
+    Some(match op {
+        Op::DPdx => &[Ddx],
+        Op::DPdy => &[Ddy],
+        Op::Fwidth => &[Ddx, Ddy],
+        Op::DPdxFine => &[DdxFine],
+        Op::DPdyFine => &[DdyFine],
+        Op::FwidthFine => &[DdxFine, DdyFine],
+        Op::DPdxCoarse => &[DdxCoarse],
+        Op::DPdyCoarse => &[DdyCoarse],
+        Op::FwidthCoarse => &[DdxCoarse, DdyCoarse],
+        _ => return None,
+    })
+}
+
+impl Importer<'_> {
+    pub(super) fn subgroup(&mut self, inst: Instruction, ty: Ty) -> Result<Option<Object>> {
+        let value = match inst.op {
+            op if let Some(op) = scoped(op) => {
+                self.check_scope(inst)?;
+                self.lane_operation(op, inst, 3)?
+            }
+            op if let Some(op) = unscoped(op) => self.lane_operation(op, inst, 2)?,
+            op if let Some((combiner, sign)) = combiner(op) => self.combination(combiner, sign, inst)?,
+            op if let Some(ops) = derivatives(op) => self.derivative(ops, inst)?,
+            Op::GroupNonUniformBallotBitCount => {
+                let op = match self.group_operation(inst)? {
+                    GroupOperation::Reduce => ir::Op::BallotCount,
+                    GroupOperation::InclusiveScan => ir::Op::BallotCountInclusive,
+                    GroupOperation::ExclusiveScan => ir::Op::BallotCountExclusive,
+                    other => return Err(unsupported!("a count of ballot bits by {other:?}")),
+                };
+                self.lane_operation(op, inst, 4)?
+            }
+            Op::IsHelperInvocationEXT => self.builtin(Builtin::Helper),
+            _ => return Ok(None),
+        };
+        // Counts and lane numbers may be declared with any width.
+        let declared = self.types.leaf(ty)?.scalar;
+        let is_count = declared.is_integer() && self.code.ty(value) == ir::Type::U32;
+        let value = if is_count { self.code.convert(value, declared) } else { value };
+        self.result(ty, &[value])
+    }
+
+    fn check_scope(&mut self, inst: Instruction) -> Result<()> {
+        match self.scope(inst.argument(0)?)? {
+            Scope::Subgroup => Ok(()),
+            scope => Err(unsupported!("a group operation at {scope:?} scope")),
+        }
+    }
+
+    fn group_operation(&mut self, inst: Instruction) -> Result<GroupOperation> {
+        self.check_scope(inst)?;
+        inst.enumerant(3, GroupOperation::from_u32)
+    }
+
+    /// An operation whose operands are those from `first` on.
+    fn lane_operation(&mut self, op: ir::Op, inst: Instruction, first: usize) -> Result<Value> {
+        let mut data = InstData::new(op, []);
+        for (param, id) in data.op.info().params.iter().zip(inst.ids(first)) {
+            match (param.role, data.op) {
+                (Role::Cluster, _) | (Role::Lane, ir::Op::QuadSwap) => {
+                    data.set(param.role, self.literal(id)?)
+                }
+                (Role::Lane, _) => data.set(Role::Lane, self.value(id).map(|lane| self.code.count(lane))?),
+                (role, _) => data.set(role, self.value(id)?),
+            }
+        }
+        Ok(self.code.value(data, None))
+    }
+
+    fn combination(&mut self, combiner: Pure, sign: Sign, inst: Instruction) -> Result<Value> {
+        let data = match self.group_operation(inst)? {
+            GroupOperation::Reduce => InstData::new(ir::Op::Reduce, []),
+            GroupOperation::InclusiveScan => InstData::new(ir::Op::InclusiveScan, []),
+            GroupOperation::ExclusiveScan => InstData::new(ir::Op::ExclusiveScan, []),
+            GroupOperation::ClusteredReduce => {
+                InstData::new(ir::Op::Reduce, []).with(Role::Cluster, self.literal(inst.id(5)?)?)
+            }
+            other => return Err(unsupported!("the group operation {other:?}")),
+        };
+        let [value] = self.operands(sign, inst, 4)?;
+        Ok(self.code.value(data.with(Role::Combiner, combiner).with(Role::Value, value), None))
+    }
+
+    fn derivative(&mut self, ops: &[ir::Op], inst: Instruction) -> Result<Value> {
+        self.require_derivatives()?;
+        let [value] = self.values(inst, 2)?;
+        let &[x, y] = ops else { return Ok(self.code.op(ops[0], [value])) };
+        let magnitudes = [x, y].map(|op| {
+            let derivative = self.code.op(op, [value]);
+            self.code.pure(Pure::Abs, [derivative])
+        });
+        Ok(self.code.pure(Pure::Add, magnitudes))
+    }
+}
