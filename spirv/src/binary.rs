@@ -27,7 +27,7 @@ pub struct Instruction<'a> {
     pub op: Op,
     pub words: &'a [u32],
     /// Its position in the module, in words.
-    position: usize,
+    pub position: usize,
 }
 
 impl<'a> Instruction<'a> {

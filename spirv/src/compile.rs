@@ -17,6 +17,7 @@ const STAGES: [&str; 14] = [
 enum Language {
     Glsl,
     Hlsl,
+    Wgsl,
     Assembly,
 }
 
@@ -41,6 +42,7 @@ fn language(path: &Path) -> Option<Language> {
     match extension(path)?.as_str() {
         "glsl" => Some(Language::Glsl),
         "hlsl" => Some(Language::Hlsl),
+        "wgsl" => Some(Language::Wgsl),
         "spvasm" => Some(Language::Assembly),
         other => STAGES.contains(&other).then_some(Language::Glsl),
     }
@@ -70,9 +72,20 @@ pub fn compile(path: &Path, options: &Options) -> Result<Vec<u8>, Error> {
     };
     // The tools report a missing file badly.
     std::fs::File::open(path).map_err(io_error(path))?;
-    if language == Language::Assembly {
-        return ASSEMBLER.run(&[], path);
+    match language {
+        Language::Assembly => ASSEMBLER.run(&[], path),
+        Language::Glsl | Language::Hlsl => glslang(path, language, options),
+        #[cfg(feature = "wgsl")]
+        Language::Wgsl => {
+            let source = std::fs::read_to_string(path).map_err(io_error(path))?;
+            crate::wgsl::compile(source.trim_start_matches('\u{feff}'), &path.to_string_lossy(), options)
+        }
+        #[cfg(not(feature = "wgsl"))]
+        Language::Wgsl => Err(unsupported!("WGSL, in a build without the `wgsl` feature,")),
     }
+}
+
+fn glslang(path: &Path, language: Language, options: &Options) -> Result<Vec<u8>> {
     let stage = stage(path)?;
     let mut arguments = vec!["-V", "--target-env", "vulkan1.2", "-g", "-S", &stage];
     if language == Language::Hlsl {

@@ -10,10 +10,16 @@ mod binary;
 mod compile;
 mod import;
 mod module;
+#[cfg(feature = "wgsl")]
+mod wgsl;
 
 pub use compile::{can_compile, compile};
 pub use error::Error;
 use lanesim_ir::Program;
+use spirv::{Decoration, Op};
+
+/// How a module that was compiled from WGSL names an override, whose value is in its code already.
+const OVERRIDE_NOTE: &str = "WGSL override ";
 
 /// What a pipeline chooses about a module.
 #[derive(Clone, Debug, Default)]
@@ -35,13 +41,12 @@ pub fn import(bytes: &[u8], options: &Options) -> Result<Program, Error> {
 pub fn spec_ids(bytes: &[u8]) -> Vec<u32> {
     let words = binary::words(bytes).unwrap_or_default();
     let instructions = binary::instructions(&words).unwrap_or_default();
-    let decorations = instructions.iter().filter(|inst| inst.op == spirv::Op::Decorate);
-    let mut ids: Vec<u32> = decorations
-        .filter_map(|inst| match *inst.words {
-            [_, decoration, id] if decoration == spirv::Decoration::SpecId as u32 => Some(id),
-            _ => None,
-        })
-        .collect();
+    let id = |inst: &binary::Instruction| match (inst.op, inst.words) {
+        (Op::Decorate, &[_, decoration, id]) if decoration == Decoration::SpecId as u32 => Some(id),
+        (Op::SourceExtension, _) => inst.string(0).strip_prefix(OVERRIDE_NOTE)?.parse().ok(),
+        _ => None,
+    };
+    let mut ids: Vec<u32> = instructions.iter().filter_map(id).collect();
     ids.sort_unstable();
     ids.dedup();
     ids

@@ -13,59 +13,69 @@ use super::types::Ty;
 use crate::binary::Instruction;
 use crate::error::Result;
 
-/// How an opcode reads integer operands.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Sign {
+/// What an opcode takes its operands to be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    Bool,
+    Float,
     Signed,
     Unsigned,
-    /// It makes no difference, so they are read as the first one is declared.
-    Either,
+    /// Integers whose signedness makes no difference.
+    Integer,
 }
 
 /// The opcodes that are one IR operation on operands of one type.
-fn direct(op: Op) -> Option<(Pure, Sign)> {
-    use Sign::*;
+fn direct(op: Op) -> Option<(Pure, Class)> {
+    use Class::*;
     Some(match op {
-        Op::IAdd | Op::FAdd => (Pure::Add, Either),
-        Op::ISub | Op::FSub => (Pure::Sub, Either),
-        Op::IMul | Op::FMul | Op::VectorTimesScalar => (Pure::Mul, Either),
-        Op::SNegate | Op::FNegate => (Pure::Neg, Either),
-        Op::UDiv | Op::FDiv => (Pure::Div, Unsigned),
+        Op::IAdd => (Pure::Add, Integer),
+        Op::ISub => (Pure::Sub, Integer),
+        Op::IMul => (Pure::Mul, Integer),
+        Op::SNegate => (Pure::Neg, Integer),
+        Op::BitwiseAnd => (Pure::And, Integer),
+        Op::BitwiseOr => (Pure::Or, Integer),
+        Op::BitwiseXor => (Pure::Xor, Integer),
+        Op::Not => (Pure::Not, Integer),
+        Op::BitReverse => (Pure::BitReverse, Integer),
+        Op::IEqual => (Pure::Eq, Integer),
+        Op::INotEqual => (Pure::Ne, Integer),
+        Op::UDiv => (Pure::Div, Unsigned),
+        Op::UMod => (Pure::Rem, Unsigned),
+        Op::ULessThan => (Pure::Lt, Unsigned),
+        Op::ULessThanEqual => (Pure::Le, Unsigned),
+        Op::UGreaterThan => (Pure::Gt, Unsigned),
+        Op::UGreaterThanEqual => (Pure::Ge, Unsigned),
         Op::SDiv => (Pure::Div, Signed),
-        Op::UMod | Op::FRem => (Pure::Rem, Unsigned),
-        Op::FMod => (Pure::Mod, Either),
-        Op::FmaKHR => (Pure::Fma, Either),
-        Op::BitwiseAnd | Op::LogicalAnd => (Pure::And, Either),
-        Op::BitwiseOr | Op::LogicalOr => (Pure::Or, Either),
-        Op::BitwiseXor => (Pure::Xor, Either),
-        Op::Not | Op::LogicalNot => (Pure::Not, Either),
-        Op::BitReverse => (Pure::BitReverse, Either),
-        Op::IsNan => (Pure::IsNan, Either),
-        Op::IsInf => (Pure::IsInf, Either),
-        Op::IEqual | Op::LogicalEqual | Op::FOrdEqual => (Pure::Eq, Either),
-        Op::INotEqual | Op::LogicalNotEqual | Op::FUnordNotEqual => (Pure::Ne, Either),
-        Op::ULessThan | Op::FOrdLessThan => (Pure::Lt, Unsigned),
-        Op::ULessThanEqual | Op::FOrdLessThanEqual => (Pure::Le, Unsigned),
-        Op::UGreaterThan | Op::FOrdGreaterThan => (Pure::Gt, Unsigned),
-        Op::UGreaterThanEqual | Op::FOrdGreaterThanEqual => (Pure::Ge, Unsigned),
         Op::SLessThan => (Pure::Lt, Signed),
         Op::SLessThanEqual => (Pure::Le, Signed),
         Op::SGreaterThan => (Pure::Gt, Signed),
         Op::SGreaterThanEqual => (Pure::Ge, Signed),
+        Op::FAdd => (Pure::Add, Float),
+        Op::FSub => (Pure::Sub, Float),
+        Op::FMul | Op::VectorTimesScalar => (Pure::Mul, Float),
+        Op::FDiv => (Pure::Div, Float),
+        Op::FRem => (Pure::Rem, Float),
+        Op::FMod => (Pure::Mod, Float),
+        Op::FNegate => (Pure::Neg, Float),
+        Op::FmaKHR => (Pure::Fma, Float),
+        Op::IsNan => (Pure::IsNan, Float),
+        Op::IsInf => (Pure::IsInf, Float),
+        Op::FOrdEqual => (Pure::Eq, Float),
+        Op::FUnordNotEqual => (Pure::Ne, Float),
+        Op::FOrdLessThan => (Pure::Lt, Float),
+        Op::FOrdLessThanEqual => (Pure::Le, Float),
+        Op::FOrdGreaterThan => (Pure::Gt, Float),
+        Op::FOrdGreaterThanEqual => (Pure::Ge, Float),
+        Op::LogicalAnd => (Pure::And, Bool),
+        Op::LogicalOr => (Pure::Or, Bool),
+        Op::LogicalNot => (Pure::Not, Bool),
+        Op::LogicalEqual => (Pure::Eq, Bool),
+        Op::LogicalNotEqual => (Pure::Ne, Bool),
         _ => return None,
     })
 }
 
 impl Emitter {
-    /// Gives integer operands the signedness that an opcode reads them with.
-    pub fn read_as<const N: usize>(&mut self, sign: Sign, operands: [Value; N]) -> [Value; N] {
-        // A constant is cast for nothing, so it follows the others.
-        let leader =
-            operands.into_iter().find(|&operand| self.known(operand).is_none()).unwrap_or(operands[0]);
-        let signed = sign == Sign::Signed || (sign == Sign::Either && self.ty(leader).scalar.is_signed());
-        operands.map(|operand| self.signedness(operand, signed))
-    }
-
     /// Whether the values compare so with zero.
     pub fn against_zero(&mut self, comparison: Pure, value: Value) -> Value {
         let zero = self.number(value, 0.0);
@@ -113,17 +123,17 @@ impl Emitter {
 impl Importer<'_> {
     pub(super) fn arithmetic(&mut self, inst: Instruction, ty: Ty) -> Result<Option<Object>> {
         let value = match inst.op {
-            op if let Some((op, sign)) = direct(op) => self.apply(op, sign, inst, 2)?,
+            op if let Some((op, class)) = direct(op) => self.apply(op, class, inst, 2)?,
             Op::SRem | Op::SMod => {
                 // Vulkan leaves both undefined for a negative operand, and for others they are the same.
-                let operands = self.operands::<2>(Sign::Signed, inst, 2)?;
+                let operands = self.operands::<2>(Class::Signed, inst, 2)?;
                 let (remainder, signs) =
                     (self.code.pure(Pure::Rem, operands), self.code.pure(Pure::Or, operands));
                 let is_negative = self.code.against_zero(Pure::Lt, signs);
                 self.code.poison_if(is_negative, remainder)
             }
             Op::FOrdNotEqual | Op::FUnordEqual => {
-                let operands: [Value; 2] = self.values(inst, 2)?;
+                let operands = self.operands::<2>(Class::Float, inst, 2)?;
                 let sides = [Pure::Lt, Pure::Gt].map(|op| self.code.pure(op, operands));
                 let differ = self.code.pure(Pure::Or, sides);
                 if inst.op == Op::FOrdNotEqual { differ } else { self.code.pure(Pure::Not, [differ]) }
@@ -136,22 +146,24 @@ impl Importer<'_> {
                 let [vector] = self.values(inst, 2)?;
                 self.code.reduce(if inst.op == Op::Any { Pure::Or } else { Pure::And }, vector)
             }
-            Op::ShiftLeftLogical => self.bitwise::<1>(Pure::Shl, Sign::Either, inst)?,
-            Op::ShiftRightLogical => self.bitwise::<1>(Pure::Shr, Sign::Unsigned, inst)?,
-            Op::ShiftRightArithmetic => self.bitwise::<1>(Pure::Shr, Sign::Signed, inst)?,
-            Op::BitFieldUExtract => self.bitwise::<1>(Pure::BitExtract, Sign::Unsigned, inst)?,
-            Op::BitFieldSExtract => self.bitwise::<1>(Pure::BitExtract, Sign::Signed, inst)?,
-            Op::BitFieldInsert => self.bitwise::<2>(Pure::BitInsert, Sign::Either, inst)?,
+            Op::ShiftLeftLogical => self.bitwise::<1>(Pure::Shl, Class::Integer, inst)?,
+            Op::ShiftRightLogical => self.bitwise::<1>(Pure::Shr, Class::Unsigned, inst)?,
+            Op::ShiftRightArithmetic => self.bitwise::<1>(Pure::Shr, Class::Signed, inst)?,
+            Op::BitFieldUExtract => self.bitwise::<1>(Pure::BitExtract, Class::Unsigned, inst)?,
+            Op::BitFieldSExtract => self.bitwise::<1>(Pure::BitExtract, Class::Signed, inst)?,
+            Op::BitFieldInsert => self.bitwise::<2>(Pure::BitInsert, Class::Integer, inst)?,
             Op::BitCount => {
-                let count = self.apply(Pure::BitCount, Sign::Either, inst, 2)?;
+                let count = self.apply(Pure::BitCount, Class::Integer, inst, 2)?;
                 self.code.convert(count, self.types.leaf(ty)?.scalar)
             }
-            Op::ConvertSToF | Op::SConvert => self.conversion(inst, Sign::Signed, ty)?,
-            Op::ConvertUToF | Op::UConvert | Op::FConvert | Op::ConvertPtrToU | Op::ConvertUToPtr => {
-                self.conversion(inst, Sign::Unsigned, ty)?
+            Op::ConvertSToF | Op::SConvert => self.conversion(inst, Class::Signed, ty)?,
+            Op::ConvertUToF | Op::UConvert | Op::ConvertPtrToU | Op::ConvertUToPtr => {
+                self.conversion(inst, Class::Unsigned, ty)?
             }
+            Op::FConvert => self.conversion(inst, Class::Float, ty)?,
             Op::ConvertFToS | Op::ConvertFToU => {
-                let ([value], declared) = (self.values(inst, 2)?, self.types.leaf(ty)?.scalar);
+                let ([value], declared) =
+                    (self.operands(Class::Float, inst, 2)?, self.types.leaf(ty)?.scalar);
                 let integer = Scalar::integer(declared.bits(), inst.op == Op::ConvertFToS);
                 self.code.convert(value, integer.unwrap_or(declared))
             }
@@ -168,8 +180,8 @@ impl Importer<'_> {
             Op::IAddCarry => return self.with_carry(Pure::Add, inst, ty),
             Op::ISubBorrow => return self.with_carry(Pure::Sub, inst, ty),
             Op::UMulExtended | Op::SMulExtended => {
-                let sign = if inst.op == Op::SMulExtended { Sign::Signed } else { Sign::Unsigned };
-                let operands = self.operands::<2>(sign, inst, 2)?;
+                let class = if inst.op == Op::SMulExtended { Class::Signed } else { Class::Unsigned };
+                let operands = self.operands::<2>(class, inst, 2)?;
                 let halves = [Pure::Mul, Pure::MulHigh].map(|op| self.code.pure(op, operands));
                 return self.result(ty, &halves);
             }
@@ -182,33 +194,44 @@ impl Importer<'_> {
         self.result(ty, &[value])
     }
 
+    /// `N` operands of one class from `first` on, integers with the signedness that the class asks for.
     pub(super) fn operands<const N: usize>(
         &mut self,
-        sign: Sign,
+        class: Class,
         inst: Instruction,
         first: usize,
     ) -> Result<[Value; N]> {
-        let operands = self.values(inst, first)?;
-        Ok(self.code.read_as(sign, operands))
+        let (operands, code) = (self.values(inst, first)?, &mut self.code);
+        // A constant is cast for nothing, so it follows the others.
+        let leader = operands.into_iter().find(|&operand| code.known(operand).is_none());
+        let scalar = code.ty(leader.unwrap_or(operands[0])).scalar;
+        let (fits, signed) = match class {
+            Class::Bool => (scalar == Scalar::Bool, false),
+            Class::Float => (scalar.is_float(), false),
+            Class::Signed | Class::Unsigned => (scalar.is_integer(), class == Class::Signed),
+            Class::Integer => (scalar.is_integer(), scalar.is_signed()),
+        };
+        ensure!(fits, "this instruction does not work on {scalar}");
+        Ok(operands.map(|operand| code.signedness(operand, signed)))
     }
 
     /// An operation on as many operands from `first` on as it takes.
-    pub(super) fn apply(&mut self, op: Pure, sign: Sign, inst: Instruction, first: usize) -> Result<Value> {
+    pub(super) fn apply(&mut self, op: Pure, class: Class, inst: Instruction, first: usize) -> Result<Value> {
         Ok(match ir::Op::from(op).info().params.len() {
-            1 => self.operands::<1>(sign, inst, first).map(|operands| self.code.pure(op, operands))?,
-            2 => self.operands::<2>(sign, inst, first).map(|operands| self.code.pure(op, operands))?,
-            _ => self.operands::<3>(sign, inst, first).map(|operands| self.code.pure(op, operands))?,
+            1 => self.operands::<1>(class, inst, first).map(|operands| self.code.pure(op, operands))?,
+            2 => self.operands::<2>(class, inst, first).map(|operands| self.code.pure(op, operands))?,
+            _ => self.operands::<3>(class, inst, first).map(|operands| self.code.pure(op, operands))?,
         })
     }
 
     fn negated(&mut self, comparison: Pure, inst: Instruction) -> Result<Value> {
-        let holds = self.apply(comparison, Sign::Either, inst, 2)?;
+        let holds = self.apply(comparison, Class::Float, inst, 2)?;
         Ok(self.code.pure(Pure::Not, [holds]))
     }
 
     /// An operation on `N` integers, followed by one or two counts of bits.
-    fn bitwise<const N: usize>(&mut self, op: Pure, sign: Sign, inst: Instruction) -> Result<Value> {
-        let integers = self.operands::<N>(sign, inst, 2)?;
+    fn bitwise<const N: usize>(&mut self, op: Pure, class: Class, inst: Instruction) -> Result<Value> {
+        let integers = self.operands::<N>(class, inst, 2)?;
         let mut count = |index| self.value(inst.argument(N + index)?).map(|count| self.code.count(count));
         Ok(match (op, count(0)?) {
             (Pure::BitExtract, offset) => {
@@ -221,13 +244,13 @@ impl Importer<'_> {
         })
     }
 
-    fn conversion(&mut self, inst: Instruction, sign: Sign, ty: Ty) -> Result<Value> {
-        let [value] = self.operands(sign, inst, 2)?;
+    fn conversion(&mut self, inst: Instruction, class: Class, ty: Ty) -> Result<Value> {
+        let [value] = self.operands(class, inst, 2)?;
         Ok(self.code.convert(value, self.types.leaf(ty)?.scalar))
     }
 
     fn with_carry(&mut self, op: Pure, inst: Instruction, ty: Ty) -> Result<Option<Object>> {
-        let operands = self.operands(Sign::Unsigned, inst, 2)?;
+        let operands = self.operands(Class::Unsigned, inst, 2)?;
         let result = self.code.pure(op, operands);
         let wrapped = self.code.has_wrapped(op, operands, result);
         let [one, zero] = [1.0, 0.0].map(|number| self.code.number(result, number));
@@ -261,14 +284,14 @@ impl Importer<'_> {
             if !self.module.has(inst.result()?, promise) {
                 continue;
             }
-            let sign = if signed { Sign::Signed } else { Sign::Unsigned };
+            let class = if signed { Class::Signed } else { Class::Unsigned };
             result = self.code.signedness(result, signed);
             let wrapped = match (inst.op, direct(inst.op)) {
                 (Op::IAdd | Op::ISub | Op::IMul, Some((op, _))) => self
-                    .operands(sign, inst, 2)
+                    .operands(class, inst, 2)
                     .map(|operands| self.code.has_wrapped(op, operands, result))?,
                 (Op::ShiftLeftLogical, _) => {
-                    let [value, count] = self.operands(sign, inst, 2)?;
+                    let [value, count] = self.operands(class, inst, 2)?;
                     let count = self.code.count(count);
                     self.code.has_wrapped(Pure::Shl, [value, count], result)
                 }

@@ -7,7 +7,7 @@ use lanesim_ir::{self as ir, InstData, Pure, Role, Value};
 use spirv::{Op, Scope};
 
 use super::Importer;
-use super::arithmetic::Sign;
+use super::arithmetic::Class;
 use super::object::{Object, Pointer, Root};
 use super::types::Ty;
 use crate::binary::{Id, Instruction, enumerant};
@@ -24,8 +24,8 @@ enum Update {
 impl Importer<'_> {
     pub(super) fn atomic(&mut self, inst: Instruction, ty: Ty) -> Result<Option<Object>> {
         // The value follows the pointer, the scope and the semantics.
-        let combine = |this: &mut Self, op, sign| {
-            this.operands(sign, inst, 5).map(|[value]| Update::Combine(op, value))
+        let combine = |this: &mut Self, op, class| {
+            this.operands(class, inst, 5).map(|[value]| Update::Combine(op, value))
         };
         let update = match inst.op {
             Op::AtomicLoad => Update::Nothing,
@@ -41,15 +41,18 @@ impl Importer<'_> {
                     self.code.constant(ir::Number::from_integer(self.types.leaf(ty)?.scalar, step)),
                 )
             }
-            Op::AtomicISub => Update::Combine(Pure::Add, self.apply(Pure::Neg, Sign::Either, inst, 5)?),
-            Op::AtomicIAdd | Op::AtomicFAddEXT => combine(self, Pure::Add, Sign::Either)?,
-            Op::AtomicSMin => combine(self, Pure::Min, Sign::Signed)?,
-            Op::AtomicSMax => combine(self, Pure::Max, Sign::Signed)?,
-            Op::AtomicUMin | Op::AtomicFMinEXT => combine(self, Pure::Min, Sign::Unsigned)?,
-            Op::AtomicUMax | Op::AtomicFMaxEXT => combine(self, Pure::Max, Sign::Unsigned)?,
-            Op::AtomicAnd => combine(self, Pure::And, Sign::Either)?,
-            Op::AtomicOr => combine(self, Pure::Or, Sign::Either)?,
-            Op::AtomicXor => combine(self, Pure::Xor, Sign::Either)?,
+            Op::AtomicISub => Update::Combine(Pure::Add, self.apply(Pure::Neg, Class::Integer, inst, 5)?),
+            Op::AtomicIAdd => combine(self, Pure::Add, Class::Integer)?,
+            Op::AtomicSMin => combine(self, Pure::Min, Class::Signed)?,
+            Op::AtomicSMax => combine(self, Pure::Max, Class::Signed)?,
+            Op::AtomicUMin => combine(self, Pure::Min, Class::Unsigned)?,
+            Op::AtomicUMax => combine(self, Pure::Max, Class::Unsigned)?,
+            Op::AtomicAnd => combine(self, Pure::And, Class::Integer)?,
+            Op::AtomicOr => combine(self, Pure::Or, Class::Integer)?,
+            Op::AtomicXor => combine(self, Pure::Xor, Class::Integer)?,
+            Op::AtomicFAddEXT => combine(self, Pure::Add, Class::Float)?,
+            Op::AtomicFMinEXT => combine(self, Pure::Min, Class::Float)?,
+            Op::AtomicFMaxEXT => combine(self, Pure::Max, Class::Float)?,
             _ => return Ok(None),
         };
         let old = self.update(inst.argument(0)?, update)?;

@@ -31,6 +31,7 @@ struct Callee {
     func: Func,
     /// The shapes of the result, then of the variables that are copied out; `None` if it never returns.
     results: Option<Vec<Object>>,
+    size: u64,
 }
 
 #[derive(Default)]
@@ -145,9 +146,9 @@ impl Importer<'_> {
         let outer = self.code.suspend(self.code.program[func].body);
         let caller = std::mem::take(&mut self.frame);
         self.nested(CALL_DEPTH, |this| this.function_body(id, func, &key.1))?;
-        let Frame { returns, .. } = std::mem::replace(&mut self.frame, caller);
+        let Frame { returns, size, .. } = std::mem::replace(&mut self.frame, caller);
         self.code.resume(outer);
-        let callee = Callee { func, results: returns.shapes };
+        let callee = Callee { func, results: returns.shapes, size };
         self.callees.translated.insert(key, callee.clone());
         Ok(callee)
     }
@@ -165,7 +166,14 @@ impl Importer<'_> {
             parameters.push(Parameter { shape, copied: variable.as_ref().map(|variable| variable.ty) });
             copied.extend(variable);
         }
-        let Callee { func, results } = self.callee(inst.argument(0)?, parameters)?;
+        let Callee { func, results, size } = self.callee(inst.argument(0)?, parameters)?;
+        self.frame.size += size;
+        if self.frame.size > ir::limits::INSTRUCTIONS {
+            return Err(unsupported!(
+                "a call that expands to over {} instructions",
+                ir::limits::INSTRUCTIONS
+            ));
+        }
         let operands = [func.into()].into_iter().chain(values.into_iter().map(Operand::Value));
         let call = self.code.push(InstData::new(ir::Op::Call, operands))?;
 

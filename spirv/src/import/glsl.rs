@@ -6,7 +6,7 @@ use lanesim_ir::{Constant, Pure, Scalar, Type, Value};
 use spirv::{GlslStd450Op as Glsl, Op};
 
 use super::Importer;
-use super::arithmetic::Sign;
+use super::arithmetic::Class;
 use super::emit::Emitter;
 use super::object::Object;
 use super::types::Ty;
@@ -19,19 +19,22 @@ const FIRST: usize = 4;
 /// Vulkan's standard positions of four samples, in sixteenths of a pixel from its centre.
 const SAMPLE_OFFSETS: [[f32; 2]; 4] = [[-2.0, -6.0], [6.0, -2.0], [-6.0, 2.0], [2.0, 6.0]];
 
-fn direct(op: Glsl) -> Option<(Pure, Sign)> {
-    let unsigned = match op {
-        Glsl::SAbs => return Some((Pure::Abs, Sign::Signed)),
-        Glsl::SSign => return Some((Pure::Sign, Sign::Signed)),
-        Glsl::SMin => return Some((Pure::Min, Sign::Signed)),
-        Glsl::SMax => return Some((Pure::Max, Sign::Signed)),
-        Glsl::SClamp => return Some((Pure::Clamp, Sign::Signed)),
-        Glsl::FindSMsb => return Some((Pure::FindMsb, Sign::Signed)),
-        Glsl::FindILsb => return Some((Pure::FindLsb, Sign::Either)),
-        Glsl::FindUMsb => Pure::FindMsb,
-        Glsl::FMin | Glsl::NMin | Glsl::UMin => Pure::Min,
-        Glsl::FMax | Glsl::NMax | Glsl::UMax => Pure::Max,
-        Glsl::FClamp | Glsl::NClamp | Glsl::UClamp => Pure::Clamp,
+fn direct(op: Glsl) -> Option<(Pure, Class)> {
+    let float = match op {
+        Glsl::SAbs => return Some((Pure::Abs, Class::Signed)),
+        Glsl::SSign => return Some((Pure::Sign, Class::Signed)),
+        Glsl::SMin => return Some((Pure::Min, Class::Signed)),
+        Glsl::SMax => return Some((Pure::Max, Class::Signed)),
+        Glsl::SClamp => return Some((Pure::Clamp, Class::Signed)),
+        Glsl::FindSMsb => return Some((Pure::FindMsb, Class::Signed)),
+        Glsl::FindILsb => return Some((Pure::FindLsb, Class::Integer)),
+        Glsl::FindUMsb => return Some((Pure::FindMsb, Class::Unsigned)),
+        Glsl::UMin => return Some((Pure::Min, Class::Unsigned)),
+        Glsl::UMax => return Some((Pure::Max, Class::Unsigned)),
+        Glsl::UClamp => return Some((Pure::Clamp, Class::Unsigned)),
+        Glsl::FMin | Glsl::NMin => Pure::Min,
+        Glsl::FMax | Glsl::NMax => Pure::Max,
+        Glsl::FClamp | Glsl::NClamp => Pure::Clamp,
         Glsl::Round | Glsl::RoundEven => Pure::Round,
         Glsl::Trunc => Pure::Trunc,
         Glsl::FAbs => Pure::Abs,
@@ -65,7 +68,7 @@ fn direct(op: Glsl) -> Option<(Pure, Sign)> {
         Glsl::Fma => Pure::Fma,
         _ => return None,
     };
-    Some((unsigned, Sign::Unsigned))
+    Some((float, Class::Float))
 }
 
 impl Emitter {
@@ -202,8 +205,8 @@ impl Importer<'_> {
         }
         let op = inst.enumerant(3, Glsl::from_u32)?;
         let value = match op {
-            _ if let Some((op, sign)) = direct(op) => {
-                let value = self.apply(op, sign, inst, FIRST)?;
+            _ if let Some((op, class)) = direct(op) => {
+                let value = self.apply(op, class, inst, FIRST)?;
                 if op == Pure::Abs { self.without_wrap(inst, value)? } else { value }
             }
             Glsl::Determinant => self.data(inst.id(FIRST)?).and_then(|matrix| self.determinant(&matrix))?,
@@ -215,7 +218,7 @@ impl Importer<'_> {
                 return self.two_parts(op, inst, ty);
             }
             Glsl::Distance => {
-                let difference = self.apply(Pure::Sub, Sign::Either, inst, FIRST)?;
+                let difference = self.apply(Pure::Sub, Class::Float, inst, FIRST)?;
                 self.code.length(difference)
             }
             Glsl::Cross => self.values(inst, FIRST).map(|operands| self.code.cross(operands))?,

@@ -24,6 +24,8 @@ const PATCH_SET: u32 = 255;
 /// How many different patches a draw repeats, and the most control points in one.
 const PATCHES: u32 = 4;
 const PATCH_VERTICES: u32 = 32;
+/// The tessellation levels are read as if the first control point had them here, beyond every real slot.
+const TESS_LEVELS: u32 = 2 * limits::LOCATIONS;
 
 /// A scalar, a vector or an array of them in the interface, and an access to it.
 struct Leaf {
@@ -102,6 +104,10 @@ fn slot(builtin: BuiltIn) -> Result<BuiltinSlot> {
 impl Leaf {
     fn place(&self) -> Result<Location> {
         match (self.builtin, self.location) {
+            (Some(BuiltIn::TessLevelOuter), _) => Ok(Location::User { location: TESS_LEVELS, component: 0 }),
+            (Some(BuiltIn::TessLevelInner), _) => {
+                Ok(Location::User { location: TESS_LEVELS + 1, component: 0 })
+            }
             (Some(builtin), _) => slot(builtin).map(Location::Builtin),
             (None, None) => Err(invalid!("`{}` has no Location", self.name)),
             (None, Some(0)) if self.is_second_color && self.first_component == 0 => {
@@ -135,8 +141,7 @@ impl Importer<'_> {
     fn is_per_vertex(&self, leaf: &Leaf) -> bool {
         let first_member = Subject::member(self.types[self.types.innermost(leaf.ty).0].id, 0);
         let is_per_patch =
-            [leaf.variable.into(), first_member].iter().any(|&s| self.module.has(s, Decoration::Patch))
-                || matches!(leaf.builtin, Some(BuiltIn::TessLevelOuter | BuiltIn::TessLevelInner));
+            [leaf.variable.into(), first_member].iter().any(|&s| self.module.has(s, Decoration::Patch));
         let is_array = matches!(self.types[leaf.ty].kind, Kind::Array { .. });
         self.code.program.stage == Stage::TessellationEvaluation
             && !leaf.is_output
@@ -164,6 +169,10 @@ impl Importer<'_> {
             component: None,
         };
         self.decorate(&mut leaf, (*variable).into())?;
+        if let Some(BuiltIn::TessLevelOuter | BuiltIn::TessLevelInner) = leaf.builtin {
+            ensure!(!leaf.is_output, "a tessellation level is an output");
+            leaf.vertex = Some((Index::Constant(0), None));
+        }
         let is_per_vertex = self.is_per_vertex(&leaf);
         for &index in path {
             match (&self.types[leaf.ty].kind, index) {

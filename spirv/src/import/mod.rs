@@ -73,6 +73,8 @@ struct Frame {
     joins: Vec<join::Join>,
     visited: FxHashSet<Id>,
     returns: call::Returns,
+    /// Its instructions so far, with each call counted as its callee's.
+    size: u64,
 }
 
 pub fn program<'m>(module: &'m Module<'m>, options: &Options, module_words: usize) -> Result<Program> {
@@ -105,7 +107,7 @@ pub fn program<'m>(module: &'m Module<'m>, options: &Options, module_words: usiz
             Some((file, line, _)) => invalid!("{error}").at(|| format!("{file}:{line}")),
             None => invalid!("{error}"),
         },
-        None => unsupported!("this module's interface").at(|| error.message),
+        None => unsupported!("a declaration").at(|| error.message),
     })?;
     Ok(program)
 }
@@ -119,6 +121,7 @@ fn is_strict(flags: u32) -> bool {
 impl Importer<'_> {
     /// Does the work of one instruction, and gives its place to any error.
     fn at<T>(&mut self, inst: Instruction, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.frame.size += 1;
         let result = work(self);
         // A type error that the emitter has kept came first, and may have caused the other.
         self.code.spend(INSTRUCTION_COST + inst.words.len()).and(result).map_err(|error| {
@@ -186,6 +189,7 @@ impl Importer<'_> {
             Self::atomic,
         ];
         let object = families.iter().find_map(|family| family(self, inst, ty).transpose());
+        self.code.precise = false;
         self.define(id, object.ok_or_else(|| inst.refusal())??);
         Ok(())
     }

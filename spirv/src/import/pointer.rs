@@ -190,8 +190,11 @@ impl Importer<'_> {
             (Root::Local { first, .. }, Index::Constant(index)) => {
                 *first += self.types.child(parent, index)?.1
             }
-            // The survey found every index constant, so this one is out of range.
-            (Root::Local { .. }, Index::Dynamic(_)) => {
+            (Root::Local { .. }, Index::Dynamic(index)) => {
+                if self.code.program.as_constant(index).is_none() {
+                    return Err(unsupported!("indexing a pointer that is chosen by a phi or a select"));
+                }
+                // A constant is dynamic only when it is out of range.
                 let always = self.code.constant(true);
                 self.code.fault_if(always);
             }

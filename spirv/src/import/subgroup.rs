@@ -4,7 +4,7 @@ use lanesim_ir::{self as ir, Builtin, InstData, Pure, Role, Value};
 use spirv::{GroupOperation, Op, Scope};
 
 use super::Importer;
-use super::arithmetic::Sign;
+use super::arithmetic::Class;
 use super::object::Object;
 use super::types::Ty;
 use crate::binary::Instruction;
@@ -50,17 +50,24 @@ fn unscoped(op: Op) -> Option<ir::Op> {
     })
 }
 
-fn combiner(op: Op) -> Option<(Pure, Sign)> {
+fn combiner(op: Op) -> Option<(Pure, Class)> {
     Some(match op {
-        Op::GroupNonUniformIAdd | Op::GroupNonUniformFAdd => (Pure::Add, Sign::Either),
-        Op::GroupNonUniformIMul | Op::GroupNonUniformFMul => (Pure::Mul, Sign::Either),
-        Op::GroupNonUniformSMin => (Pure::Min, Sign::Signed),
-        Op::GroupNonUniformSMax => (Pure::Max, Sign::Signed),
-        Op::GroupNonUniformUMin | Op::GroupNonUniformFMin => (Pure::Min, Sign::Unsigned),
-        Op::GroupNonUniformUMax | Op::GroupNonUniformFMax => (Pure::Max, Sign::Unsigned),
-        Op::GroupNonUniformBitwiseAnd | Op::GroupNonUniformLogicalAnd => (Pure::And, Sign::Either),
-        Op::GroupNonUniformBitwiseOr | Op::GroupNonUniformLogicalOr => (Pure::Or, Sign::Either),
-        Op::GroupNonUniformBitwiseXor | Op::GroupNonUniformLogicalXor => (Pure::Xor, Sign::Either),
+        Op::GroupNonUniformIAdd => (Pure::Add, Class::Integer),
+        Op::GroupNonUniformIMul => (Pure::Mul, Class::Integer),
+        Op::GroupNonUniformSMin => (Pure::Min, Class::Signed),
+        Op::GroupNonUniformSMax => (Pure::Max, Class::Signed),
+        Op::GroupNonUniformUMin => (Pure::Min, Class::Unsigned),
+        Op::GroupNonUniformUMax => (Pure::Max, Class::Unsigned),
+        Op::GroupNonUniformFAdd => (Pure::Add, Class::Float),
+        Op::GroupNonUniformFMul => (Pure::Mul, Class::Float),
+        Op::GroupNonUniformFMin => (Pure::Min, Class::Float),
+        Op::GroupNonUniformFMax => (Pure::Max, Class::Float),
+        Op::GroupNonUniformBitwiseAnd => (Pure::And, Class::Integer),
+        Op::GroupNonUniformBitwiseOr => (Pure::Or, Class::Integer),
+        Op::GroupNonUniformBitwiseXor => (Pure::Xor, Class::Integer),
+        Op::GroupNonUniformLogicalAnd => (Pure::And, Class::Bool),
+        Op::GroupNonUniformLogicalOr => (Pure::Or, Class::Bool),
+        Op::GroupNonUniformLogicalXor => (Pure::Xor, Class::Bool),
         _ => return None,
     })
 }
@@ -90,7 +97,7 @@ impl Importer<'_> {
                 self.lane_operation(op, inst, 3)?
             }
             op if let Some(op) = unscoped(op) => self.lane_operation(op, inst, 2)?,
-            op if let Some((combiner, sign)) = combiner(op) => self.combination(combiner, sign, inst)?,
+            op if let Some((combiner, class)) = combiner(op) => self.combination(combiner, class, inst)?,
             op if let Some(ops) = derivatives(op) => self.derivative(ops, inst)?,
             Op::GroupNonUniformBallotBitCount => {
                 let op = match self.group_operation(inst)? {
@@ -138,7 +145,7 @@ impl Importer<'_> {
         Ok(self.code.value(data, None))
     }
 
-    fn combination(&mut self, combiner: Pure, sign: Sign, inst: Instruction) -> Result<Value> {
+    fn combination(&mut self, combiner: Pure, class: Class, inst: Instruction) -> Result<Value> {
         let data = match self.group_operation(inst)? {
             GroupOperation::Reduce => InstData::new(ir::Op::Reduce, []),
             GroupOperation::InclusiveScan => InstData::new(ir::Op::InclusiveScan, []),
@@ -148,7 +155,7 @@ impl Importer<'_> {
             }
             other => return Err(unsupported!("the group operation {other:?}")),
         };
-        let [value] = self.operands(sign, inst, 4)?;
+        let [value] = self.operands(class, inst, 4)?;
         Ok(self.code.value(data.with(Role::Combiner, combiner).with(Role::Value, value), None))
     }
 
