@@ -87,7 +87,8 @@ impl Importer<'_> {
         Ok(Data { ty, parts: whole.parts[first..][..self.types[ty].scalars as usize].into() })
     }
 
-    /// Copies a vector to scratch memory. Gives pointers to the copy and to the component that `index` selects.
+    /// Copies a vector to scratch memory. Gives pointers to the copy and to the component that `index`
+    /// selects.
     fn spill(&mut self, vector: Data, index: Value) -> Result<[Pointer; 2]> {
         let copy = self.scratch(vector.ty)?;
         self.store(&copy, vector.into())?;

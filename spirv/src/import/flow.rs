@@ -1,7 +1,7 @@
 //! Turns blocks into nested regions, following the merge annotations and nothing else.
 //!
-//! A block belongs to the construct from which it is reached. So the code before a `break` is inside its loop,
-//! though it is on no cycle, and runs in the turn in which its lanes leave: maximal reconvergence.
+//! A block belongs to the construct from which it is reached. So the code before a `break` is inside its
+//! loop, though it is on no cycle, and runs in the turn in which its lanes leave: maximal reconvergence.
 //!
 //! Each block is translated once. One that is reached twice, other than through a join, is an error.
 

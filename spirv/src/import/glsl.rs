@@ -1,4 +1,5 @@
-//! The `GLSL.std.450` instructions. Those that are not one IR operation follow the formulas of their specification.
+//! The `GLSL.std.450` instructions. Those that are not one IR operation follow the formulas of their
+//! specification.
 
 use std::f64::consts::PI;
 

@@ -1,6 +1,7 @@
 //! Inputs, outputs and built-ins.
 //!
-//! Each scalar, vector or array of them in an interface variable becomes a global of its own, at its location.
+//! Each scalar, vector or array of them in an interface variable becomes a global of its own, at its
+//! location.
 //!
 //! A tessellation-evaluation shader also reads the control points of its patch, which take no locations of
 //! their own. Each such leaf becomes a uniform buffer in [`PATCH_SET`], indexed by patch and by vertex.

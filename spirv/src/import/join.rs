@@ -2,8 +2,8 @@
 //!
 //! Variables are updated in place, with a journal. A path that leaves for a [`Join`] records what changed
 //! since the construct began, and its region stays without a terminator. When every path has arrived, the
-//! scalars that differ between them get receivers, and only then are the jumps emitted. A value that all paths
-//! agree on dominates the join, and is left for `close_regions`.
+//! scalars that differ between them get receivers, and only then are the jumps emitted. A value that all
+//! paths agree on dominates the join, and is left for `close_regions`.
 
 use std::collections::{BTreeMap, BTreeSet};
 
