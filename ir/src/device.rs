@@ -107,6 +107,8 @@ pub struct Device {
     pub image: Sharing,
     /// Whether implicit LOD is defined when the texture or sampler differs within a quad.
     pub quad_divergent_implicit_lod: bool,
+    /// Whether a texel outside its image reads as zero and ignores writes, instead of faulting.
+    pub robust_image_access: bool,
 }
 
 impl Device {
@@ -129,6 +131,7 @@ impl Device {
             texel_offset: Sharing::Any,
             image: sharing,
             quad_divergent_implicit_lod: false,
+            robust_image_access: false,
         }
     }
 

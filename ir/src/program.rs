@@ -421,7 +421,8 @@ impl Program {
             .filter_map(|(_, data)| data.binding)
             .collect();
         for (global, data) in self.globals.iter() {
-            written[global] |= data.binding.is_some_and(|binding| bindings.contains(&binding));
+            let is_uniform = data.memory().is_some_and(|memory| memory.space == crate::Space::Uniform);
+            written[global] |= !is_uniform && data.binding.is_some_and(|binding| bindings.contains(&binding));
         }
         written
     }

@@ -336,6 +336,20 @@ impl Pure {
     pub const COMBINERS: [Self; 7] =
         [Self::Add, Self::Mul, Self::Min, Self::Max, Self::And, Self::Or, Self::Xor];
 
+    /// As [`Self::visit`], for a combiner of numbers alone, so that the visitor is compiled for nothing else.
+    pub fn visit_combiner<V: Visitor>(self, scalar: Scalar, visitor: V) -> Option<V::Output> {
+        macro_rules! among {
+            ($($variant:ident $class:ident),+) => {
+                match self {
+                    $(Self::$variant => { with_class!($class visit_if_scalar [$variant scalar visitor]); })+
+                    _ => {}
+                }
+            };
+        }
+        among!(Add number, Mul number, Min number, Max number, And integer, Or integer, Xor integer);
+        None
+    }
+
     /// Its result on one set of operands when `T` is `scalar`; `None` if it has no meaning for that type.
     pub fn evaluate(self, scalar: Scalar, operands: Operands) -> Option<Result<u64, Undefined>> {
         self.visit(scalar, Evaluate(operands))

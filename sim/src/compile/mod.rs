@@ -1,0 +1,225 @@
+//! Compiles a program to steps.
+//!
+//! Each value becomes virtual rows, one for each 32-bit word or `bool` in it, so building and taking apart
+//! vectors costs nothing. Calls are inlined. The device's rules become explicit checks. Pairs of steps are
+//! then fused, and the rows are given storage by their lifetimes.
+
+mod allocate;
+mod control;
+mod emit;
+mod facts;
+mod fuse;
+mod handles;
+mod images;
+mod memory;
+mod subgroup;
+mod values;
+
+use lanesim_ir::{Device, Effect, Global, IdMap, Inst, Op, Program, Target, Value, VerifyError, verify};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use self::facts::Facts;
+use crate::code::{Code, Kind, Label, Observation, Preset, Scope};
+use crate::rows::RowId;
+use crate::{Column, Phase, Resource};
+
+/// What to compile into a program. Anything left out costs nothing when it runs.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// The rules that it runs under.
+    pub device: Device,
+    /// Count instructions, and note which ran.
+    pub counters: bool,
+    /// Look for data races.
+    pub races: bool,
+    /// Show each instruction to an [`Observer`](crate::Observer).
+    pub trace: bool,
+    /// Let [`Settings::jitter`](crate::Settings::jitter) move inexact results.
+    pub jitter: bool,
+    /// Where a handle must be uniform and is not, do as hardware does and use the first lane's, with no fault.
+    pub first_handle_wins: bool,
+    /// Fold, fuse and drop nothing. This changes no result, and exists to test that.
+    pub unoptimized: bool,
+}
+
+/// A program that is ready to run on any inputs, at any subgroup size.
+pub struct Executable {
+    program: Program,
+    options: Options,
+    pub(crate) code: Code,
+}
+
+impl Executable {
+    /// Verifies and compiles a program.
+    pub fn new(program: &Program, options: Options) -> Result<Self, VerifyError> {
+        verify(program)?;
+        let mut compiler = Compiler::new(program, &options);
+        compiler.entry_point();
+        let Compiler { mut code, rows, .. } = compiler;
+        if !options.unoptimized {
+            fuse::simplify(&mut code.steps, &rows);
+        }
+        allocate::finish(&mut code, &rows);
+        Ok(Self { program: program.clone(), options, code })
+    }
+
+    /// The program.
+    pub fn program(&self) -> &Program {
+        &self.program
+    }
+
+    /// What it was compiled with.
+    pub fn options(&self) -> &Options {
+        &self.options
+    }
+
+    /// The resources that it uses.
+    pub fn resources(&self) -> impl Iterator<Item = Resource> {
+        self.code.resources.iter().map(|used| used.resource)
+    }
+
+    /// The per-invocation inputs that it uses.
+    pub fn columns(&self) -> &[Column] {
+        &self.code.columns
+    }
+}
+
+/// The rows of a value, component after component, low word first.
+type Words = SmallVec<[RowId; 4]>;
+
+/// What the compiler knows of a row.
+struct Virtual {
+    holds_bits: bool,
+    preset: Option<Preset>,
+    facts: Facts,
+}
+
+struct Compiler<'a> {
+    program: &'a Program,
+    options: &'a Options,
+    code: Code,
+    rows: Vec<Virtual>,
+    presets: FxHashMap<Preset, RowId>,
+    values: IdMap<Value, Words>,
+    used: IdMap<Value, bool>,
+    written: IdMap<Global, bool>,
+    /// Each local's index, or the first column of an input.
+    placed: IdMap<Global, Option<usize>>,
+    resources: FxHashMap<Resource, usize>,
+    /// The atomics on resources so far.
+    atomics: Vec<memory::SharedAtomic>,
+
+    /// The instruction being compiled.
+    inst: Inst,
+    landings: FxHashMap<Target, control::Landing>,
+    /// Where each function being inlined returns to.
+    returns: Vec<control::Landing>,
+    /// The end of the region being compiled.
+    region_end: Label,
+    labels: usize,
+    /// The segment that instructions are being added to.
+    segment: Option<usize>,
+    /// How many instructions have been compiled, and how many of them read state that a run changes.
+    compiled: u64,
+    stateful: u64,
+}
+
+impl<'a> Compiler<'a> {
+    fn new(program: &'a Program, options: &'a Options) -> Self {
+        let mut used = IdMap::default();
+        program.all_insts().flat_map(|inst| program[inst].uses()).for_each(|value| used[value] = true);
+        Self {
+            program,
+            options,
+            code: Code { outputs: memory::output_slots(program), ..Code::default() },
+            rows: Vec::new(),
+            presets: FxHashMap::default(),
+            values: IdMap::default(),
+            used,
+            written: program.written_globals(),
+            placed: IdMap::default(),
+            resources: FxHashMap::default(),
+            atomics: Vec::new(),
+            inst: program[program[program.entry].body].insts[0],
+            landings: FxHashMap::default(),
+            returns: Vec::new(),
+            region_end: Label(0),
+            labels: 0,
+            segment: None,
+            compiled: 0,
+            stateful: 0,
+        }
+    }
+
+    fn instruction(&mut self, inst: Inst) {
+        let data = &self.program[inst];
+        self.inst = inst;
+        self.compiled += 1;
+        if !data.op.is_terminator() {
+            self.count(inst);
+        }
+        if matches!(data.op.info().effect, Effect::Control | Effect::Terminator) {
+            self.observe(Phase::Issue, data.uses());
+            return self.control(inst);
+        }
+        let result = match data.op {
+            Op::Pure(op) => self.arithmetic(data, op),
+            Op::Select | Op::Convert | Op::Bitcast | Op::Vector | Op::Extract => self.rearrangement(data),
+            Op::Builtin => self.builtin(data),
+            Op::Input | Op::LoadOutput | Op::StoreOutput => self.interface_access(data),
+            Op::Forget | Op::BufferSize => self.memory_query(data),
+            Op::Barrier | Op::SubgroupBarrier | Op::MemoryBarrier | Op::Demote => self.fence(data.op),
+            _ if data.place().is_some() => self.memory_access(data),
+            _ if data.handle().is_some() => self.image_operation(data),
+            _ => self.subgroup_operation(data),
+        };
+        if let Some(&value) = data.results.first() {
+            self.values[value] = result;
+        }
+        self.observe(Phase::Issue, data.uses().chain(data.results.iter().copied()));
+    }
+
+    fn fence(&mut self, op: Op) -> Words {
+        let scope = match op {
+            Op::Barrier => Scope::Workgroup,
+            Op::SubgroupBarrier => Scope::Subgroup,
+            _ => Scope::Invocation,
+        };
+        match op {
+            Op::Barrier => self.effect(Kind::Barrier, []),
+            Op::Demote => self.effect(Kind::Demote, []),
+            _ => {}
+        }
+        if self.options.races && op != Op::Demote {
+            self.effect(Kind::Order(scope), []);
+        }
+        Words::new()
+    }
+
+    /// The segment that the active lanes are in, if instructions are being counted.
+    fn segment(&mut self) -> Option<&mut crate::code::Segment> {
+        if self.options.counters && self.segment.is_none() {
+            self.segment = Some(self.code.segments.len());
+            self.effect(Kind::Tally(self.code.segments.len()), []);
+            self.code.segments.push(Default::default());
+        }
+        self.code.segments.get_mut(self.segment?)
+    }
+
+    fn count(&mut self, inst: Inst) {
+        let is_sample = matches!(self.program[inst].op, Op::Sample | Op::Gather);
+        if let Some(segment) = self.segment() {
+            segment.insts.push(inst);
+            segment.samples += u64::from(is_sample);
+        }
+    }
+
+    fn observe(&mut self, phase: Phase, values: impl IntoIterator<Item = Value>) {
+        if self.options.trace {
+            let values: Vec<_> = values.into_iter().map(|value| (value, self.program[value].ty)).collect();
+            let rows: Vec<RowId> = values.iter().flat_map(|&(value, _)| self.words(value)).collect();
+            self.effect(Kind::Observe(Box::new(Observation { phase, values, written: None })), rows);
+        }
+    }
+}

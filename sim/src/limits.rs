@@ -1,0 +1,18 @@
+//! Limits on a run. Each is far above what real shaders need.
+
+/// Lanes in a subgroup.
+pub const SUBGROUP_SIZE: u32 = 128;
+/// Invocations in a dispatch.
+pub const INVOCATIONS: u64 = 1 << 32;
+/// Invocations of a graphics stage in a run.
+pub const GRAPHICS_INVOCATIONS: usize = 1 << 24;
+/// Bytes in one buffer or storage image.
+pub const BUFFER_BYTES: u32 = 1 << 30;
+/// Texels along one axis of an image.
+pub const IMAGE_SIZE: u32 = 1 << 20;
+/// Texels in one level of a texture.
+pub const TEXELS: u64 = 1 << 26;
+/// Instructions that one batch may issue inside loops, unless the settings say otherwise.
+pub const STEPS: u64 = 20_000_000;
+/// A descriptor array up to this long needs an item for each element. A longer one may repeat its items.
+pub const DISTINCT_DESCRIPTORS: u32 = 64;
