@@ -136,6 +136,11 @@ impl Executable {
         Ok(self.bind(inputs, settings)?.run(None))
     }
 
+    /// Every instruction that [`Self::reached`] could give.
+    pub fn reachable(&self) -> impl Iterator<Item = Inst> {
+        self.code.segments.iter().flat_map(|segment| segment.insts.iter().copied())
+    }
+
     /// The instructions that ran, given the [`Run::coverage`] of one run or the union of several.
     pub fn reached<'a>(&'a self, coverage: &'a [bool]) -> impl Iterator<Item = Inst> + 'a {
         let segments = self.code.segments.iter().zip(coverage).filter(|(_, ran)| **ran);

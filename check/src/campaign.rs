@@ -1,0 +1,268 @@
+//! Runs trials until there is a counterexample or enough evidence.
+//!
+//! Trials run in rounds of fixed sizes. Within a round they are independent and run in parallel; they are then
+//! read in order, and lessons apply from the next round. So the report does not depend on the thread count.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use lanesim_ir::text::Listing;
+use lanesim_ir::{Inst, Program};
+use lanesim_sim::{Executable, Fault};
+use rayon::prelude::*;
+
+use crate::inputs::{Drawer, Lessons};
+use crate::judge::{Doubt, Judgement, Outcome, Pair};
+use crate::report::locate;
+use crate::{Counterexample, Coverage, Error, Options, Report, Verdict, describe_fault, shrink};
+
+const DEFAULT_TRIALS: u32 = 1000;
+/// With fewer valid trials than this, unless fewer were asked for, the verdict is inconclusive.
+const FEWEST_TRIALS: u32 = 12;
+/// By default trials stop early, once they have done about this many operations on a lane.
+const WORK: u64 = 300_000_000;
+/// The size of a round while there is much to learn, and the largest.
+const ROUNDS: (u32, u32) = (12, 256);
+
+#[derive(Default)]
+struct Tally {
+    report: Report,
+    attempts: u64,
+    work: u64,
+    sizes: BTreeSet<u32>,
+    coverage: [Vec<bool>; 2],
+    doubts: BTreeMap<Doubt, u32>,
+    last_void: Option<Fault>,
+    race: Option<Fault>,
+}
+
+/// `is_lowering` says that the second program was made from the first, so that their handles correspond.
+pub(crate) fn run(mut pair: Pair, options: &Options, is_lowering: bool) -> Result<Report, Error> {
+    let interface = pair.interface.clone();
+    let pins = options.given.resolve(&interface).map_err(Error::Input)?;
+    let wanted = options.trials.unwrap_or(DEFAULT_TRIALS).max(1);
+    let fewest = wanted.min(FEWEST_TRIALS);
+    let (mut tally, mut lessons, mut size, mut fruitless) =
+        (Tally::default(), Lessons::default(), ROUNDS.0, 0);
+    tally.report.changed = is_lowering.then(|| !rewritten(&pair).is_empty() || texts_differ(&pair));
+    while tally.report.trials < wanted {
+        let is_spent = |budget: u64| options.trials.is_none() && tally.work > budget;
+        let is_hopeless =
+            fruitless >= 8 || tally.attempts > 600 + 8 * u64::from(wanted) || is_spent(16 * WORK);
+        if is_hopeless || (tally.report.trials >= 2 * fewest && is_spent(WORK)) {
+            break;
+        }
+        pair.step_limit = lessons.step_limit;
+        let drawer = Drawer {
+            interface: &interface,
+            lessons: &lessons,
+            pins: &pins,
+            seed: options.seed,
+            subgroup_sizes: options.sizes(),
+            plain: false,
+        };
+        let affordable =
+            (WORK / 4 * tally.attempts / tally.work.max(1)).clamp(ROUNDS.0.into(), ROUNDS.1.into()) as u32;
+        let numbers = tally.attempts
+            ..tally.attempts + u64::from(size.min(affordable).min((wanted - tally.report.trials).max(2)));
+        let judgements = judge_until_refuted(&pair, drawer, numbers.clone());
+        let (valid, mut voids) = (tally.report.trials, Vec::new());
+        for (number, judgement) in numbers.zip(judgements) {
+            if tally.report.trials == wanted {
+                break;
+            }
+            let size = options.sizes()[number as usize % options.sizes().len()];
+            match tally.add(judgement?, size) {
+                Outcome::Void(fault) => voids.push(fault),
+                Outcome::Refuted(finding) => {
+                    let (trial, finding) =
+                        shrink::shrink(&pair, drawer.trial(number), finding, options.sizes());
+                    tally.report.counterexample = Some(Counterexample::new(&pair, trial, &finding)?);
+                    return Ok(tally.finish(&pair, &lessons, fewest));
+                }
+                _ => {}
+            }
+        }
+        let gained = tally.report.trials - valid;
+        let sample = (voids.len() as u32 * 4 > gained).then(|| drawer.trial(0).inputs);
+        let has_learnt = sample.is_some_and(|inputs| learn(&mut lessons, &pair, &inputs, &voids));
+        if lessons.needs_robust_images && !pair.executables[0].options().device.robust_image_access {
+            pair.make_images_robust();
+        }
+        fruitless = if has_learnt || gained > 0 { 0 } else { fruitless + 1 };
+        size = if has_learnt {
+            ROUNDS.0
+        } else {
+            (size * 2).min(if gained > 0 { ROUNDS.1 } else { 2 * ROUNDS.0 })
+        };
+        tally.last_void = voids.pop().or(tally.last_void);
+    }
+    Ok(tally.finish(&pair, &lessons, fewest))
+}
+
+/// The judgements of a round, at least up to its first refutation.
+fn judge_until_refuted(
+    pair: &Pair,
+    drawer: Drawer<'_>,
+    numbers: std::ops::Range<u64>,
+) -> Vec<Result<Judgement, Error>> {
+    use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+    let first = AtomicU64::new(u64::MAX);
+    let judge = |number: u64| {
+        let judgement = (number < first.load(Relaxed)).then(|| pair.judge(&drawer.trial(number)))?;
+        if matches!(judgement, Err(_) | Ok(Judgement { outcome: Outcome::Refuted(_), .. })) {
+            first.fetch_min(number, Relaxed);
+        }
+        Some(judgement)
+    };
+    numbers
+        .into_par_iter()
+        .map(judge)
+        .collect::<Vec<_>>()
+        .into_iter()
+        .map_while(|judgement| judgement)
+        .collect()
+}
+
+/// Learns from each instruction that voided a trial, by the worst of its faults.
+fn learn(lessons: &mut Lessons, pair: &Pair, inputs: &lanesim_sim::Inputs, voids: &[Fault]) -> bool {
+    let mut worst: BTreeMap<(Inst, &str), &Fault> = BTreeMap::new();
+    let shown = |fault: &Fault| fault.lanes.iter().map(|(_, shown)| *shown).max();
+    for fault in voids {
+        let known = worst.entry((fault.inst, fault.rule.name())).or_insert(fault);
+        *known = std::cmp::max_by_key(*known, fault, |fault| shown(fault));
+    }
+    let program = pair.executables[0].program();
+    let invocations =
+        inputs.groups.iter().chain(&program.workgroup_size).map(|&count| u64::from(count)).product();
+    lessons.learn(program, &worst.into_values().collect::<Vec<_>>(), invocations)
+}
+
+fn texts_differ(pair: &Pair) -> bool {
+    let [before, after] = pair.executables.each_ref().map(Executable::program);
+    !before.all_insts().eq(after.all_insts()) || before.globals != after.globals
+}
+
+/// The instructions of a pass's output that are new or changed.
+fn rewritten(pair: &Pair) -> Vec<Inst> {
+    let [before, after] = pair.executables.each_ref().map(Executable::program);
+    after.all_insts().filter(|&inst| before.get(inst) != Some(&after[inst])).collect()
+}
+
+impl Tally {
+    fn add(&mut self, judgement: Judgement, subgroup_size: u32) -> Outcome {
+        let Judgement { outcome, counters, coverage, race, work } = judgement;
+        self.attempts += 1;
+        self.work += work;
+        match outcome {
+            Outcome::Void(_) => self.report.voided += 1,
+            Outcome::Undecided(doubt) => {
+                self.report.undecided += 1;
+                *self.doubts.entry(doubt).or_default() += 1;
+            }
+            Outcome::Agrees(_) | Outcome::Refuted(_) => {
+                self.report.trials += 1;
+                self.report.compared += if let Outcome::Agrees(compared) = outcome { compared } else { 0 };
+                self.sizes.insert(subgroup_size);
+                self.race = self.race.take().or(race);
+                for which in 0..2 {
+                    self.report.counters[which] += counters[which];
+                    self.coverage[which].resize(coverage[which].len(), false);
+                    self.coverage[which]
+                        .iter_mut()
+                        .zip(&coverage[which])
+                        .for_each(|(ever, now)| *ever |= now);
+                }
+            }
+        }
+        outcome
+    }
+
+    fn finish(self, pair: &Pair, lessons: &Lessons, fewest: u32) -> Report {
+        let mut report = self.report;
+        report.subgroup_sizes = self.sizes.into_iter().collect();
+        let [original, _] = pair.executables.each_ref().map(Executable::program);
+        let mut missed: [BTreeSet<Inst>; 2] = Default::default();
+        for (which, executable) in pair.executables.iter().enumerate() {
+            missed[which] = executable.reachable().collect();
+            let total = missed[which].len();
+            executable.reached(&self.coverage[which]).for_each(|inst| _ = missed[which].remove(&inst));
+            report.coverage[which] = Coverage {
+                total,
+                reached: total - missed[which].len(),
+                unreached: places(executable.program(), &missed[which]),
+            };
+        }
+        if let Some(race) = &self.race {
+            report.notes.push(format!(
+                "The original has a data race, so the memory that it touches was not compared:\n{}",
+                describe_fault(original, race)
+            ));
+        }
+        if lessons.needs_robust_images {
+            report.notes.push(
+                "The original goes outside its images, so both programs ran with robust image access."
+                    .to_owned(),
+            );
+        }
+        let untested: BTreeSet<Inst> = match report.changed {
+            Some(_) => rewritten(pair).into_iter().filter(|inst| missed[1].contains(inst)).collect(),
+            None => BTreeSet::new(),
+        };
+        let doubt = self.doubts.iter().max_by_key(|(_, count)| **count).map(|(doubt, _)| *doubt);
+        let is_doubtful = report.undecided > report.trials || self.doubts.contains_key(&Doubt::OutOfSteps);
+        report.why = match (doubt, &self.last_void) {
+            _ if report.counterexample.is_some() => None,
+            (Some(doubt), _) if is_doubtful && (report.trials < fewest || doubt == Doubt::OutOfSteps) => Some(explain(doubt).to_owned()),
+            _ if self.doubts.contains_key(&Doubt::OutOfSteps) => Some(explain(Doubt::OutOfSteps).to_owned()),
+            (_, Some(void)) if report.trials < fewest => Some(format!(
+                "too few trials were valid, because the original faults:\n{}\nGive it inputs that it is meant for, in a scenario's `inputs`.",
+                describe_fault(original, void)
+            )),
+            _ if report.trials < fewest => Some("too few trials were valid".to_owned()),
+            _ if report.compared == 0 => Some(
+                "the original gave no defined result to compare. Store one, or give inputs that reach a store, in a scenario's `inputs`.".to_owned(),
+            ),
+            _ if !untested.is_empty() => Some(format!(
+                "rewritten code never ran: {}. Give inputs that reach it, in a scenario's `inputs`.",
+                places(pair.executables[1].program(), &untested).join(", ")
+            )),
+            _ => None,
+        };
+        report.verdict = match (&report.counterexample, &report.why) {
+            (Some(_), _) => Verdict::Refuted,
+            (_, Some(_)) => Verdict::Inconclusive,
+            _ => Verdict::Agree,
+        };
+        report
+    }
+}
+
+fn explain(doubt: Doubt) -> &'static str {
+    match doubt {
+        Doubt::OutOfSteps => {
+            "the second program ran out of steps where the original did not. It may never end."
+        }
+        Doubt::AtomicOrder => {
+            "the programs' atomics do not correspond, and the original's path depends on their order."
+        }
+        Doubt::Rounding => {
+            "the programs differ, but rounding alone could change the path that they take. Give narrower inputs."
+        }
+    }
+}
+
+/// Where some instructions are: their source lines or, with none, the first of each run of them.
+fn places(program: &Program, insts: &BTreeSet<Inst>) -> Vec<String> {
+    if insts.is_empty() {
+        return Vec::new();
+    }
+    let (listing, mut places, mut follows) = (Listing::new(program), Vec::new(), false);
+    for inst in program.all_insts().filter(|&inst| !program[inst].op.is_terminator()) {
+        if insts.contains(&inst) && !follows {
+            places.push(locate(program, inst).unwrap_or_else(|| format!("`{}`", listing.inst(inst))));
+        }
+        follows = insts.contains(&inst);
+    }
+    places.dedup();
+    places
+}

@@ -1,0 +1,21 @@
+//! Where the inputs of a trial come from.
+//!
+//! The [`Interface`] says what the programs declare, the `Lessons` what voided trials have shown them to need,
+//! and the [`Given`] inputs what the user knows better. `draw` makes the rest up from the seed and the trial's
+//! number alone, so a trial is the same on any thread.
+
+mod draw;
+mod given;
+mod interface;
+mod lessons;
+mod numbers;
+mod slice;
+mod textures;
+
+pub(crate) use draw::{Drawer, Trial};
+pub(crate) use given::split_key;
+pub use given::{Given, Input, Literal};
+pub use interface::Interface;
+pub(crate) use interface::{Declared, Source, Spot, column_key, each_scalar, read_number, resource_key};
+pub(crate) use lessons::Lessons;
+pub use numbers::Pattern;

@@ -1,0 +1,60 @@
+//! Runs one program once, on whatever inputs are given and random ones for the rest.
+
+use std::time::{Duration, Instant};
+
+use lanesim_sim::{Executable, Inputs, Rule, Run, Settings};
+
+use crate::inputs::{Drawer, Interface, Lessons};
+use crate::{Error, Options};
+
+/// How often the random inputs are drawn again before a fault is taken to be the program's own.
+const REDRAWS: u32 = 24;
+
+/// A run, with what it ran on.
+pub struct Execution {
+    /// The inputs.
+    pub inputs: Inputs,
+    /// The settings.
+    pub settings: Settings<'static>,
+    /// What happened.
+    pub run: Run,
+    /// How long that took, without drawing or copying the inputs.
+    pub time: Duration,
+}
+
+/// Runs a program at the first of the options' subgroup sizes. Random inputs that send it out of range are
+/// drawn again, more narrowly; no other fault is steered around.
+pub fn execute(executable: &Executable, options: &Options) -> Result<Execution, Error> {
+    let program = executable.program();
+    let interface = Interface::new(&[program]);
+    let pins = options.given.resolve(&interface).map_err(Error::Input)?;
+    let settings = Settings { subgroup_size: options.sizes()[0], ..Settings::default() };
+    let (mut lessons, mut redraws) = (Lessons::default(), 0);
+    loop {
+        let drawer = Drawer {
+            interface: &interface,
+            lessons: &lessons,
+            pins: &pins,
+            seed: options.seed,
+            subgroup_sizes: options.sizes(),
+            plain: true,
+        };
+        let inputs = drawer.trial(0).inputs;
+        let dispatch = executable.bind(&inputs, settings).map_err(Error::input)?;
+        let start = Instant::now();
+        let run = dispatch.run(None);
+        let time = start.elapsed();
+        let is_chance = |rule| {
+            use Rule::*;
+            matches!(
+                rule,
+                DescriptorRange | IndexRange(_) | MemoryRange | Address | TexelRange | Arithmetic(_)
+            )
+        };
+        let fault = run.fault.as_ref().filter(|fault| is_chance(fault.rule) && redraws < REDRAWS);
+        if !fault.is_some_and(|fault| lessons.learn(program, &[fault], run.geometry.invocations())) {
+            return Ok(Execution { inputs, settings, run, time });
+        }
+        redraws += 1;
+    }
+}

@@ -1,0 +1,71 @@
+//! The command line of lanesim. Each command has a file in `command/`.
+
+mod arguments;
+mod command;
+mod output;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use lanesim::Error;
+
+use crate::output::Status;
+
+/// Runs a shader before and after a compiler pass, lane by lane, and shows the smallest input that differs.
+#[derive(Parser)]
+#[command(
+    version,
+    after_help = "\
+PROGRAM is .lane, .spv, .wgsl, .spvasm, .hlsl, or GLSL (.vert, .tese, .frag, .comp).
+
+Exit status: 0 agree, 1 refuted or failed, 2 bad usage or input, 3 inconclusive.
+
+Examples:
+  lanesim check shader.frag.spv --pass non-uniform
+  lanesim diff before.spv after.spv
+  lanesim explain"
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Threads to use [default: one for each core]
+    #[arg(long, short, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    jobs: Option<u16>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Lower programs, then compare each with its original
+    Check(command::check::Arguments),
+    /// Compare any two programs
+    Diff(command::diff::Arguments),
+    /// Run RON scenarios, or folders of them
+    Replay(command::replay::Arguments),
+    /// Print a program as text, after any passes
+    Lower(command::lower::Arguments),
+    /// Run one program once
+    Run(command::run::Arguments),
+    /// Show a run: instructions down, lanes across
+    Explain(command::explain::Arguments),
+    /// List the passes, with their options and flaws
+    Passes(command::passes::Arguments),
+}
+
+fn main() -> ExitCode {
+    let Cli { command, jobs } = Cli::parse();
+    let threads = rayon::ThreadPoolBuilder::new().num_threads(jobs.unwrap_or(0).into());
+    let status =
+        threads.build_global().map_err(|why| Error::Input(why.to_string())).and_then(|()| match command {
+            Command::Check(arguments) => arguments.run(),
+            Command::Diff(arguments) => arguments.run(),
+            Command::Replay(arguments) => arguments.run(),
+            Command::Lower(arguments) => arguments.run(),
+            Command::Run(arguments) => arguments.run(),
+            Command::Explain(arguments) => arguments.run(),
+            Command::Passes(arguments) => arguments.run(),
+        });
+    ExitCode::from(status.unwrap_or_else(|error| {
+        output::complain("error", &error.to_string());
+        Status::of_error(&error)
+    }) as u8)
+}
