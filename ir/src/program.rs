@@ -36,13 +36,15 @@ keywords! {
     /// The pipeline stage that a program runs in.
     pub enum Stage "stage" {
         Vertex "vertex", TessellationEvaluation "tess_eval", Fragment "fragment", Compute "compute",
+        /// An OpenCL-style kernel.
+        Kernel "kernel",
     }
 }
 
 impl Stage {
     /// Whether invocations come in workgroups.
     pub const fn has_workgroups(self) -> bool {
-        matches!(self, Self::Compute)
+        matches!(self, Self::Compute | Self::Kernel)
     }
 }
 
