@@ -70,9 +70,9 @@ pub fn subgroup_size(text: &str) -> Result<u32, String> {
     size.ok_or_else(|| format!("expected a power of two from 1 to {most}"))
 }
 
-/// How to compare, and what to do with the result.
+/// Which trials to run.
 #[derive(Args)]
-pub struct Trials {
+pub struct Draws {
     /// What the random inputs are drawn from
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
@@ -82,6 +82,20 @@ pub struct Trials {
     /// The sizes that trials rotate through [default: 4 to 128]
     #[arg(long = "subgroup-size", value_name = "N[,N...]", value_delimiter = ',', value_parser = subgroup_size)]
     subgroup_sizes: Vec<u32>,
+}
+
+impl Draws {
+    pub fn options(&self, device: Device) -> Options {
+        let (seed, trials, subgroup_sizes) = (self.seed, self.trials, self.subgroup_sizes.clone());
+        Options { seed, trials, subgroup_sizes, device, ..Options::default() }
+    }
+}
+
+/// How to compare, and what to do with the result.
+#[derive(Args)]
+pub struct Trials {
+    #[command(flatten)]
+    draws: Draws,
     /// Compare floats bit for bit, even where a compiler may rearrange them
     #[arg(long)]
     exact: bool,
@@ -95,15 +109,7 @@ pub struct Trials {
 
 impl Trials {
     pub fn options(&self, device: Device) -> Options {
-        let (seed, trials, exact) = (self.seed, self.trials, self.exact);
-        Options {
-            seed,
-            trials,
-            subgroup_sizes: self.subgroup_sizes.clone(),
-            device,
-            exact,
-            ..Options::default()
-        }
+        Options { exact: self.exact, ..self.draws.options(device) }
     }
 
     /// Saves a report's counterexample if that was asked for, and gives the command that shows it again.

@@ -39,6 +39,8 @@ enum Command {
     Check(command::check::Arguments),
     /// Compare any two programs
     Diff(command::diff::Arguments),
+    /// Find one program's own hazards
+    Lint(command::lint::Arguments),
     /// Run RON scenarios, or folders of them
     Replay(command::replay::Arguments),
     /// Print a program as text, after any passes
@@ -58,6 +60,7 @@ fn main() -> ExitCode {
         threads.build_global().map_err(|why| Error::Input(why.to_string())).and_then(|()| match command {
             Command::Check(arguments) => arguments.run(),
             Command::Diff(arguments) => arguments.run(),
+            Command::Lint(arguments) => arguments.run(),
             Command::Replay(arguments) => arguments.run(),
             Command::Lower(arguments) => arguments.run(),
             Command::Run(arguments) => arguments.run(),

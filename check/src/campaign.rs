@@ -6,12 +6,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use lanesim_ir::text::Listing;
-use lanesim_ir::{Inst, Program};
-use lanesim_sim::{Executable, Fault};
+use lanesim_ir::{Inst, Program, Region};
+use lanesim_sim::{Executable, Fault, Rule};
 use rayon::prelude::*;
 
-use crate::inputs::{Drawer, Lessons};
-use crate::judge::{Doubt, Judgement, Outcome, Pair};
+use crate::inputs::{Drawer, Lessons, Trial, Variety};
+use crate::judge::{Doubt, Finding, Judgement, Outcome, Pair};
 use crate::report::locate;
 use crate::{Counterexample, Coverage, Error, Options, Report, Verdict, describe_fault, shrink};
 
@@ -58,7 +58,7 @@ pub(crate) fn run(mut pair: Pair, options: &Options, is_lowering: bool) -> Resul
             pins: &pins,
             seed: options.seed,
             subgroup_sizes: options.sizes(),
-            plain: false,
+            variety: Variety::Wide,
         };
         let affordable =
             (WORK / 4 * tally.attempts / tally.work.max(1)).clamp(ROUNDS.0.into(), ROUNDS.1.into()) as u32;
@@ -74,8 +74,7 @@ pub(crate) fn run(mut pair: Pair, options: &Options, is_lowering: bool) -> Resul
             match tally.add(judgement?, size) {
                 Outcome::Void(fault) => voids.push(fault),
                 Outcome::Refuted(finding) => {
-                    let (trial, finding) =
-                        shrink::shrink(&pair, drawer.trial(number), finding, options.sizes());
+                    let (trial, finding) = smallest(&pair, options, drawer.trial(number), finding);
                     tally.report.counterexample = Some(Counterexample::new(&pair, trial, &finding)?);
                     return Ok(tally.finish(&pair, &lessons, fewest));
                 }
@@ -84,7 +83,8 @@ pub(crate) fn run(mut pair: Pair, options: &Options, is_lowering: bool) -> Resul
         }
         let gained = tally.report.trials - valid;
         let sample = (voids.len() as u32 * 4 > gained).then(|| drawer.trial(0).inputs);
-        let has_learnt = sample.is_some_and(|inputs| learn(&mut lessons, &pair, &inputs, &voids));
+        let has_learnt =
+            sample.is_some_and(|inputs| lessons.learn(pair.executables[0].program(), &voids, &inputs));
         if lessons.needs_robust_images && !pair.executables[0].options().device.robust_image_access {
             pair.make_images_robust();
         }
@@ -123,29 +123,39 @@ fn judge_until_refuted(
         .collect()
 }
 
-/// Learns from each instruction that voided a trial, by the worst of its faults.
-fn learn(lessons: &mut Lessons, pair: &Pair, inputs: &lanesim_sim::Inputs, voids: &[Fault]) -> bool {
-    let mut worst: BTreeMap<(Inst, &str), &Fault> = BTreeMap::new();
-    let shown = |fault: &Fault| fault.lanes.iter().map(|(_, shown)| *shown).max();
-    for fault in voids {
-        let known = worst.entry((fault.inst, fault.rule.name())).or_insert(fault);
-        *known = std::cmp::max_by_key(*known, fault, |fault| shown(fault));
-    }
-    let program = pair.executables[0].program();
-    let invocations =
-        inputs.groups.iter().chain(&program.workgroup_size).map(|&count| u64::from(count)).product();
-    lessons.learn(program, &worst.into_values().collect::<Vec<_>>(), invocations)
+/// Shrinks a refuting trial, keeping the reason and, if it showed, what hardware makes of a divergent handle.
+fn smallest(pair: &Pair, options: &Options, trial: Trial, finding: Finding) -> (Trial, Finding) {
+    let is_divergent = matches!(&finding, Finding::Fault(Fault { rule: Rule::DivergentHandle { .. }, .. }));
+    let (reason, has_symptom) = (finding.reason(), is_divergent && pair.symptom(&trial).is_some());
+    shrink::shrink(&pair.interface, options.sizes(), (trial, finding), &|trial| match pair.judge(trial) {
+        Ok(Judgement { outcome: Outcome::Refuted(finding), work, .. }) => {
+            let is_same = finding.reason() == reason && (!has_symptom || pair.symptom(trial).is_some());
+            (is_same.then_some(finding), work)
+        }
+        other => (None, other.map_or(0, |judgement| judgement.work)),
+    })
 }
 
 fn texts_differ(pair: &Pair) -> bool {
-    let [before, after] = pair.executables.each_ref().map(Executable::program);
-    !before.all_insts().eq(after.all_insts()) || before.globals != after.globals
+    let [before, after] = pair.executables.each_ref().map(|executable| executable.program().to_string());
+    before != after
 }
 
-/// The instructions of a pass's output that are new or changed.
+/// The instructions of a pass's output that are new, changed, or no longer where they were.
 fn rewritten(pair: &Pair) -> Vec<Inst> {
     let [before, after] = pair.executables.each_ref().map(Executable::program);
-    after.all_insts().filter(|&inst| before.get(inst) != Some(&after[inst])).collect()
+    let neighbours = |program: &Program| -> BTreeSet<(Region, Option<Inst>, Inst)> {
+        let regions = program.all_regions().into_iter().map(|region| (region, &program[region].insts));
+        let pairs = regions.flat_map(|(region, insts)| {
+            let previous = [None].into_iter().chain(insts.iter().copied().map(Some));
+            previous.zip(insts).map(move |(previous, &inst)| (region, previous, inst))
+        });
+        pairs.collect()
+    };
+    let known = neighbours(before);
+    let is_rewritten =
+        |place: &(_, _, Inst)| !known.contains(place) || before.get(place.2) != Some(&after[place.2]);
+    neighbours(after).into_iter().filter(is_rewritten).map(|(.., inst)| inst).collect()
 }
 
 impl Tally {
@@ -252,7 +262,7 @@ fn explain(doubt: Doubt) -> &'static str {
 }
 
 /// Where some instructions are: their source lines or, with none, the first of each run of them.
-fn places(program: &Program, insts: &BTreeSet<Inst>) -> Vec<String> {
+pub(crate) fn places(program: &Program, insts: &BTreeSet<Inst>) -> Vec<String> {
     if insts.is_empty() {
         return Vec::new();
     }

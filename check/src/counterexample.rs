@@ -11,7 +11,7 @@ use serde::Serialize;
 use crate::Error;
 use crate::inputs::{Interface, Spot, Trial};
 use crate::judge::{Finding, Outcome, Pair};
-use crate::observed::{Difference, Observed, differences};
+use crate::observed::{Difference, Observed};
 use crate::report::{describe_lanes, locate, summarise};
 
 /// An instruction, as a report shows it.
@@ -206,20 +206,13 @@ impl Counterexample {
         };
         if let Rule::Race { inst, .. } = fault.rule {
             self.details.push(("races with", Place::new(program, inst).instruction));
-        } else if let Rule::DivergentHandle { .. } = fault.rule {
-            let hardware =
-                rerun.pair.variant(1, |options| (options.first_handle_wins, options.trace) = (true, true));
-            let run = rerun.observe(&hardware, |_| {})?;
-            let after = Observed { run: &run, ..before };
-            let found = if run.fault.is_none() { differences(interface, before, after) } else { Vec::new() };
-            if let Some(&Difference::At(spot)) = found.first() {
-                let actual = format!(
-                    "{} on hardware, where every lane uses the first lane's handle",
-                    show(after.read(spot))
-                );
-                self.show_values(interface, spot, before.read(spot), actual);
-                lane = rerun.last_writer(&hardware, spot)?.map_or(lane, |(writer, _)| writer);
-            }
+        } else if let Rule::DivergentHandle { .. } = fault.rule
+            && let Some((spot, [expected, actual])) = rerun.pair.symptom(rerun.trial)
+        {
+            let actual =
+                format!("{} on hardware, where every lane uses the first lane's handle", show(actual));
+            self.show_values(interface, spot, expected, actual);
+            lane = rerun.last_writer(rerun.pair.on_hardware(), spot)?.map_or(lane, |(writer, _)| writer);
         }
         self.lane = Some(lane.to_string());
         if self.result.is_none() && !matches!(fault.rule, Rule::Race { .. }) {

@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 use lanesim_ir::{Device, Effect, Op, Program};
 use lanesim_sim::{self as sim, AtomicOrder, Cells, Counters, Executable, Fault, Rule, Run, Settings};
 
-use crate::inputs::{Interface, Trial};
+use crate::inputs::{Interface, Spot, Trial};
 use crate::observed::{Difference, Observed, differences};
 use crate::{Error, rounding};
 
@@ -20,6 +20,7 @@ pub(crate) struct Pair {
     pub exact: bool,
     has_atomics: bool,
     jittered: OnceLock<[Executable; 2]>,
+    hardware: OnceLock<Executable>,
     /// The most steps that the original may take.
     pub step_limit: u64,
 }
@@ -112,6 +113,7 @@ impl Pair {
             exact: exact || !may_round,
             has_atomics: before.all_insts().any(|inst| before[inst].op.info().effect == Effect::Atomic),
             jittered: OnceLock::new(),
+            hardware: OnceLock::new(),
             step_limit: sim::limits::STEPS,
         })
     }
@@ -131,11 +133,32 @@ impl Pair {
         })
     }
 
+    /// The second program as hardware would run it, with every lane using the first lane's handle.
+    pub fn on_hardware(&self) -> &Executable {
+        self.hardware.get_or_init(|| {
+            self.variant(1, |options| (options.first_handle_wins, options.trace) = (true, true))
+        })
+    }
+
+    /// Where that gives a wrong value, with the right one and the wrong one.
+    pub fn symptom(&self, trial: &Trial) -> Option<(Spot, [Option<lanesim_ir::Number>; 2])> {
+        let mut racy = Cells::default();
+        let (before, _) = self.run_original(trial, &mut racy).ok()?;
+        let settings =
+            Settings { racy: Some(&racy), step_limit: Self::patience(&before), ..self.settings(trial) };
+        let after = self.on_hardware().run(&trial.inputs, settings).ok().filter(|run| run.fault.is_none())?;
+        let runs = [&before, &after].map(|run| Observed { run, inputs: &trial.inputs });
+        differences(&self.interface, runs[0], runs[1]).into_iter().find_map(|difference| match difference {
+            Difference::At(spot) => Some((spot, runs.map(|run| run.read(spot)))),
+            Difference::Discard(_) => None,
+        })
+    }
+
     /// Puts both programs on devices with robust image access.
     pub fn make_images_robust(&mut self) {
         self.executables =
             [0, 1].map(|which| self.variant(which, |options| options.device.robust_image_access = true));
-        self.jittered = OnceLock::new();
+        (self.jittered, self.hardware) = Default::default();
     }
 
     pub fn settings<'a>(&self, trial: &Trial) -> Settings<'a> {
@@ -171,22 +194,7 @@ impl Pair {
     pub fn judge(&self, trial: &Trial) -> Result<Judgement, Error> {
         let mut racy = Cells::default();
         let (before, race) = self.run_original(trial, &mut racy)?;
-        let size: usize = trial
-            .inputs
-            .buffers
-            .values()
-            .flat_map(|array| &array.items)
-            .map(|buffer| buffer.words.len())
-            .sum::<usize>()
-            + trial
-                .inputs
-                .textures
-                .values()
-                .flat_map(|array| &array.items)
-                .map(|texture| texture.extent().texels() as usize)
-                .sum::<usize>();
-        let cost = |run: &Run| run.counters.issued_lanes + 16 * run.counters.samples + 64 * run.steps;
-        let mut work = cost(&before) + 16 * size as u64;
+        let mut work = cost(&before) + trial.size();
         if let Some(fault) = before.fault {
             return Ok(Judgement {
                 outcome: Outcome::Void(fault),
@@ -224,6 +232,11 @@ impl Pair {
             work,
         })
     }
+}
+
+/// Roughly how many operations on a lane a run took.
+pub(crate) fn cost(run: &Run) -> u64 {
+    run.counters.issued_lanes + 16 * run.counters.samples + 64 * run.steps
 }
 
 /// Everything that is wrong with the second run, on the face of it.

@@ -7,6 +7,7 @@ mod campaign;
 mod counterexample;
 mod inputs;
 mod judge;
+mod lint;
 mod load;
 mod observed;
 mod report;
@@ -23,6 +24,7 @@ use lanesim_lower::Pass;
 
 pub use counterexample::{Counterexample, Place};
 pub use inputs::{Given, Input, Interface, Literal, Pattern};
+pub use lint::{Hazard, Lint, lint};
 pub use load::{FILE_BYTES, has_extension, load, load_all, load_device, parse, read_bytes, write_file};
 pub use report::{Coverage, Report, Verdict, describe_fault};
 pub use single::{Execution, execute};

@@ -36,7 +36,7 @@ impl<'a> Observed<'a> {
         self.run.discarded.binary_search(&invocation).is_ok()
     }
 
-    fn is_visible(self, destination: Destination, word: usize) -> bool {
+    pub fn is_visible(self, destination: Destination, word: usize) -> bool {
         matches!(destination, Destination::Item(..))
             || (self.inputs.lanes.get(word) == Some(&Presence::Live) && !self.is_discarded(word as u64))
     }

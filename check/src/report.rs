@@ -90,7 +90,7 @@ impl Report {
 }
 
 /// The first `LISTED` items, and how many more there are.
-fn list(items: impl IntoIterator<Item = String>) -> String {
+pub(crate) fn list(items: impl IntoIterator<Item = String>) -> String {
     let mut items = items.into_iter();
     let text = items.by_ref().take(LISTED).collect::<Vec<_>>().join(", ");
     match items.count() {
@@ -99,7 +99,7 @@ fn list(items: impl IntoIterator<Item = String>) -> String {
     }
 }
 
-fn row(f: &mut impl Write, label: &str, text: &str) -> fmt::Result {
+pub(crate) fn row(f: &mut impl Write, label: &str, text: &str) -> fmt::Result {
     write!(f, "\n  {label:<13} {}", text.replace('\n', "\n                "))
 }
 
@@ -149,7 +149,7 @@ impl fmt::Display for Report {
 }
 
 impl Place {
-    fn rows(&self, f: &mut impl Write) -> fmt::Result {
+    pub(crate) fn rows(&self, f: &mut impl Write) -> fmt::Result {
         row(f, "instruction", &self.instruction)?;
         match (
             &self.source,

@@ -75,8 +75,7 @@ impl Suspect {
         let gap = (found.0 - expected.1).max(expected.0 - found.1);
         let is_integer_clash = before.width() + after.width() == 0.0 && self.needs_more_than_f64();
         let is_close = expected == found || gap <= CLEARANCE * (before.width() + after.width()) + last_places;
-        let is_fragile =
-            before.was_poison || (before.was_nan && after.was_nan) || after.was_poison || after.was_nan;
+        let is_fragile = before.was_poison || after.was_poison || after.was_nan;
         ((is_close && !is_integer_clash) || is_fragile)
             .then_some(!is_fragile && before.width() <= WIDE * size)
     }

@@ -1,30 +1,38 @@
-//! Makes a refuting trial smaller and plainer, for as long as it is refuted for the same reason.
+//! Makes a trial smaller and plainer, for as long as it still shows the same thing.
 //!
 //! Each attempt is judged like any trial, so the original never gains undefined behaviour on the way.
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use lanesim_ir::Stage;
-use lanesim_sim::{Class, Extent, Presence, Resource, Sampler, Texture};
+use lanesim_ir::{Scalar, Stage};
+use lanesim_sim::{Class, Destination, Extent, Presence, Resource, Sampler, Texture};
 
-use crate::inputs::Trial;
-use crate::judge::{Finding, Outcome, Pair};
+use crate::inputs::{Interface, Trial};
 
 /// Shrinking stops after this many attempts, or this many operations on a lane.
 const ATTEMPTS: u32 = 1500;
 const WORK: u64 = 400_000_000;
 
-struct Shrinker<'a> {
-    pair: &'a Pair,
+/// Runs a trial, and gives what it shows if that is still of interest, and the work that took.
+type Test<'a, T> = &'a dyn Fn(&Trial) -> (Option<T>, u64);
+
+struct Shrinker<'a, T> {
+    interface: &'a Interface,
+    test: Test<'a, T>,
     trial: Trial,
-    finding: Finding,
+    finding: T,
     attempts: u32,
     work: u64,
 }
 
-pub(crate) fn shrink(pair: &Pair, trial: Trial, finding: Finding, sizes: &[u32]) -> (Trial, Finding) {
-    let mut shrinker = Shrinker { pair, trial, finding, attempts: 0, work: 0 };
+pub(crate) fn shrink<T>(
+    interface: &Interface,
+    sizes: &[u32],
+    (trial, finding): (Trial, T),
+    test: Test<'_, T>,
+) -> (Trial, T) {
+    let mut shrinker = Shrinker { interface, test, trial, finding, attempts: 0, work: 0 };
     let mut sizes = sizes.to_vec();
     sizes.sort_unstable();
     for _ in 0..2 {
@@ -38,12 +46,12 @@ pub(crate) fn shrink(pair: &Pair, trial: Trial, finding: Finding, sizes: &[u32])
     (shrinker.trial, shrinker.finding)
 }
 
-impl Shrinker<'_> {
+impl<T> Shrinker<'_, T> {
     fn is_spent(&self) -> bool {
         self.attempts >= ATTEMPTS || self.work >= WORK
     }
 
-    /// Keeps a change if the trial is still refuted, and says whether it was. No change counts as kept.
+    /// Keeps a change if the trial still passes the test, and says whether it did. No change counts as kept.
     fn attempt(&mut self, change: impl FnOnce(&mut Trial)) -> bool {
         if self.is_spent() {
             return false;
@@ -54,14 +62,10 @@ impl Shrinker<'_> {
             return true;
         }
         self.attempts += 1;
-        let Ok(judgement) = self.pair.judge(&trial) else { return false };
-        self.work += judgement.work;
-        match judgement.outcome {
-            Outcome::Refuted(finding) if finding.reason() == self.finding.reason() => {
-                (self.trial, self.finding) = (trial, finding)
-            }
-            _ => return false,
-        }
+        let (finding, work) = (self.test)(&trial);
+        self.work += work;
+        let Some(finding) = finding else { return false };
+        (self.trial, self.finding) = (trial, finding);
         true
     }
 
@@ -84,7 +88,7 @@ impl Shrinker<'_> {
                 .take(16)
                 .any(|count| self.attempt(|trial| trial.inputs.groups[axis] = count));
         }
-        let unit = if self.pair.interface.stage == Stage::Fragment { 4 } else { 1 };
+        let unit = if self.interface.stage == Stage::Fragment { 4 } else { 1 };
         self.by_halves(0..self.trial.inputs.lanes.len().div_ceil(unit), &|trial, units| {
             let lanes = units.start * unit..trial.inputs.lanes.len().min(units.end * unit);
             trial.inputs.columns.values_mut().for_each(|column| drop(column.drain(lanes.clone())));
@@ -121,42 +125,59 @@ impl Shrinker<'_> {
     }
 
     fn values(&mut self) {
-        for column in self.trial.inputs.columns.keys().copied().collect::<Vec<_>>() {
-            // Lanes of a quad go together, so that a flat input stays flat.
-            let unit = if self.pair.interface.stage == Stage::Fragment { 4 } else { 1 };
-            let is_integer =
-                self.pair.interface.columns.get(&column).is_some_and(|slot| slot.scalar.is_integer());
-            for keep in [0, 1, 7].into_iter().take(if is_integer { 3 } else { 1 }) {
+        // Lanes of a quad go together, so that a flat input stays flat.
+        let unit = if self.interface.stage == Stage::Fragment { 4 } else { 1 };
+        for stage in 0..STAGES {
+            for (column, slot) in &self.interface.columns {
                 self.by_halves(0..self.trial.inputs.lanes.len().div_ceil(unit), &|trial, units| {
-                    let words = trial.inputs.columns.get_mut(&column).into_iter().flatten();
-                    words.take(units.end * unit).skip(units.start * unit).for_each(|word| *word &= keep);
+                    let words = trial.inputs.columns.get_mut(column).into_iter().flatten();
+                    words
+                        .take(units.end * unit)
+                        .skip(units.start * unit)
+                        .for_each(|word| *word = plainer(*word, slot.scalar, stage));
                 });
             }
-        }
-        let buffers: Vec<(Resource, usize)> = self
-            .trial
-            .inputs
-            .buffers
-            .iter()
-            .map(|(&at, array)| (at, array.items.iter().map(|b| b.words.len()).sum()))
-            .collect();
-        for keep in [0, 1, 7] {
-            for &(resource, words) in &buffers {
-                self.by_halves(0..words, &|trial, range| {
+            let interface = self.interface;
+            for resource in self.trial.inputs.buffers.keys().copied().collect::<Vec<_>>() {
+                let count =
+                    self.trial.inputs.buffers[&resource].items.iter().map(|buffer| buffer.words.len()).sum();
+                self.by_halves(0..count, &|trial, range| {
                     let items = trial
                         .inputs
                         .buffers
                         .get_mut(&resource)
                         .into_iter()
-                        .flat_map(|array| &mut array.items);
-                    items
-                        .flat_map(|buffer| &mut buffer.words)
-                        .take(range.end)
-                        .skip(range.start)
-                        .for_each(|word| *word &= keep);
+                        .flat_map(|array| &mut array.items)
+                        .zip(0..);
+                    let words = items.flat_map(|(buffer, item)| {
+                        buffer.words.iter_mut().zip(0..).map(move |(word, at)| (word, item, at))
+                    });
+                    for (word, item, at) in
+                        words.take(range.end).skip(range.start).filter(|(word, ..)| **word != 0)
+                    {
+                        *word = plainer(
+                            *word,
+                            interface.spot(Destination::Item(resource, item), 4 * at).scalar,
+                            stage,
+                        );
+                    }
                 });
             }
         }
+    }
+}
+
+const STAGES: usize = 3;
+
+/// A word made plainer: first zero, then one, then a small number.
+fn plainer(word: u32, scalar: Scalar, stage: usize) -> u32 {
+    match scalar {
+        _ if word == 0 || stage == 0 => 0,
+        Scalar::F32 if stage == 1 => 1f32.to_bits(),
+        Scalar::F32 => ((f32::from_bits(word) * 4.0).round() / 4.0).to_bits(),
+        Scalar::F16 | Scalar::F64 => word,
+        _ if stage == 1 => 1,
+        _ => word & 7,
     }
 }
 

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use lanesim_sim::{Executable, Inputs, Rule, Run, Settings};
 
-use crate::inputs::{Drawer, Interface, Lessons};
+use crate::inputs::{Drawer, Interface, Lessons, Variety};
 use crate::{Error, Options};
 
 /// How often the random inputs are drawn again before a fault is taken to be the program's own.
@@ -37,7 +37,7 @@ pub fn execute(executable: &Executable, options: &Options) -> Result<Execution, 
             pins: &pins,
             seed: options.seed,
             subgroup_sizes: options.sizes(),
-            plain: true,
+            variety: Variety::Plain,
         };
         let inputs = drawer.trial(0).inputs;
         let dispatch = executable.bind(&inputs, settings).map_err(Error::input)?;
@@ -52,7 +52,7 @@ pub fn execute(executable: &Executable, options: &Options) -> Result<Execution, 
             )
         };
         let fault = run.fault.as_ref().filter(|fault| is_chance(fault.rule) && redraws < REDRAWS);
-        if !fault.is_some_and(|fault| lessons.learn(program, &[fault], run.geometry.invocations())) {
+        if !fault.is_some_and(|fault| lessons.learn(program, std::slice::from_ref(fault), &inputs)) {
             return Ok(Execution { inputs, settings, run, time });
         }
         redraws += 1;

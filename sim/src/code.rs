@@ -9,7 +9,7 @@
 use lanesim_ir::meaning::Undefined;
 use lanesim_ir::{Inst, Pure, Scalar, Shape, Type, Value};
 
-use crate::machine::{Combiner, Kernel};
+use crate::machine::{Combiner, Combining, Kernel};
 use crate::rows::RowId;
 use crate::{Column, Destination, Phase, Resource, Rule};
 
@@ -63,8 +63,9 @@ pub(crate) enum Kind {
     /// \[operands, result] Moves a float result within the error that is allowed it.
     Jitter(Box<Inexact>),
 
-    /// \[condition] Parks the lanes where it is false, and goes to `skip` if that leaves none.
+    /// \[condition] Parks the lanes where it is not `stay_if`, and goes to `skip` if that leaves none.
     Branch {
+        stay_if: bool,
         others: Lot,
         skip: Label,
     },
@@ -222,8 +223,9 @@ pub(crate) struct Atomic {
     pub transfer: Transfer,
     pub update: Update,
     pub scalar: Scalar,
-    /// The new value, from the old one and the operand.
-    pub combine: fn(u64, u64) -> u64,
+    pub combine: Combining,
+    /// Whether nothing uses its result.
+    pub is_blind: bool,
 }
 
 /// The position of each input of [`Kind::Sample`]. Those that an access lacks are constants.

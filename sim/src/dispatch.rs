@@ -26,7 +26,7 @@ use crate::{
 pub struct Jitter {
     /// Which way each result moves depends on this and on the operands. With `None`, results stay put.
     pub seed: Option<u64>,
-    /// Whether an infinity or a NaN in arithmetic that is not `precise` gives poison.
+    /// Whether arithmetic that is not `precise` gives poison at an infinity or a NaN, or close to overflow.
     pub finite: bool,
 }
 

@@ -27,6 +27,25 @@ pub(crate) struct Trial {
     pub inputs: Inputs,
 }
 
+impl Trial {
+    /// The work of drawing and comparing it, in operations on a lane.
+    pub fn size(&self) -> u64 {
+        let words = self
+            .inputs
+            .buffers
+            .values()
+            .flat_map(|array| &array.items)
+            .map(|buffer| buffer.words.len() as u64);
+        let texels = self
+            .inputs
+            .textures
+            .values()
+            .flat_map(|array| &array.items)
+            .map(|texture| texture.extent().texels());
+        16 * words.chain(texels).sum::<u64>()
+    }
+}
+
 /// What trials are drawn from.
 #[derive(Clone, Copy)]
 pub(crate) struct Drawer<'a> {
@@ -35,8 +54,18 @@ pub(crate) struct Drawer<'a> {
     pub pins: &'a Pins,
     pub seed: u64,
     pub subgroup_sizes: &'a [u32],
-    /// Whether to leave out helpers and absent lanes unless they are asked for.
-    pub plain: bool,
+    pub variety: Variety,
+}
+
+/// How far trials stray from the usual way of launching a program.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Variety {
+    /// No helpers, absent lanes or base indices unless they are asked for.
+    Plain,
+    /// Whatever any pipeline may do.
+    Natural,
+    /// Also workgroups along axes that the program may not be meant for.
+    Wide,
 }
 
 struct Drawing<'a> {
@@ -86,7 +115,7 @@ impl<'a> Drawing<'a> {
             }
             groups[axis] += 1;
         }
-        if self.dice.one_in(8) {
+        if self.from.variety == Variety::Wide && self.dice.one_in(8) {
             groups[1 + self.dice.below(2) as usize] += 1;
         }
         let groups =
@@ -98,7 +127,7 @@ impl<'a> Drawing<'a> {
     fn lanes(&mut self, subgroup_size: u32) -> Vec<Presence> {
         let is_fragment = self.from.interface.stage == Stage::Fragment;
         let mut lanes = self.from.pins.lanes.clone().unwrap_or_else(|| vec![Presence::Live; LANES as usize]);
-        if self.from.pins.lanes.is_none() && !self.from.plain {
+        if self.from.pins.lanes.is_none() && self.from.variety != Variety::Plain {
             if is_fragment && self.dice.one_in(2) {
                 for quad in lanes.chunks_mut(4) {
                     let live = self.dice.below(4) as usize;
@@ -138,7 +167,7 @@ impl<'a> Drawing<'a> {
         let count = inputs.lanes.len() as u32;
         let is_fragment = self.from.interface.stage == Stage::Fragment;
         let [base_vertex, base_instance] = [Builtin::BaseVertex, Builtin::BaseInstance].map(|builtin| {
-            let is_held = self.from.plain
+            let is_held = self.from.variety == Variety::Plain
                 || self.from.lessons.bounds.keys().any(|source| is_counted_from(*source, builtin));
             if is_held { 0 } else { self.dice.pick(&[0, 0, 1, 5]) }
         });
@@ -177,6 +206,10 @@ impl<'a> Drawing<'a> {
                             3.0
                         };
                         bounds.range = bounds.range.or(Some((0.0, most)));
+                        // These are dynamically uniform, so a program may use them as a handle with no mark.
+                        if matches!(builtin, Builtin::DrawIndex | Builtin::ViewIndex) {
+                            bounds.pattern = bounds.pattern.or(Some(Pattern::Uniform));
+                        }
                     }
                     let pattern = self.pattern.unwrap_or_else(|| self.dice.pick(&Pattern::ROTATION));
                     let numbers =

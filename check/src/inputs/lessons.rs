@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 
 use lanesim_ir::{InstData, Op, Operand, Program, Pure, Role, Value};
-use lanesim_sim::{Fault, Resource, Rule, limits};
+use lanesim_sim::{Fault, Inputs, Resource, Rule, limits};
 
 use super::draw::OPEN_LENGTH;
 use super::numbers::Bounds;
@@ -49,11 +49,18 @@ impl Default for Lessons {
 }
 
 impl Lessons {
-    /// Learns from faults at different instructions, and says whether anything changed.
-    pub fn learn(&mut self, program: &Program, faults: &[&Fault], invocations: u64) -> bool {
+    /// Learns from the worst fault at each instruction, in trials like `inputs`. Says whether anything changed.
+    pub fn learn(&mut self, program: &Program, voids: &[Fault], inputs: &Inputs) -> bool {
+        let mut faults: BTreeMap<_, &Fault> = BTreeMap::new();
+        for fault in voids {
+            let worst = faults.entry((fault.inst, fault.rule.name())).or_insert(fault);
+            *worst = std::cmp::max_by_key(*worst, fault, |fault| largest_shown(fault));
+        }
+        let invocations =
+            inputs.groups.iter().chain(&program.workgroup_size).map(|&count| u64::from(count)).product();
         let slicer = Slicer::new(program);
         let (before, mut changed) = (self.bounds.clone(), false);
-        for fault in faults {
+        for fault in faults.into_values() {
             changed |=
                 Lesson { lessons: self, before: &before, program, slicer: &slicer, fault }.apply(invocations);
         }
@@ -73,7 +80,7 @@ struct Lesson<'a> {
 impl Lesson<'_> {
     fn apply(&mut self, invocations: u64) -> bool {
         let data = &self.program[self.fault.inst];
-        let shown = self.fault.lanes.iter().map(|(_, shown)| *shown).max().unwrap_or(0);
+        let shown = largest_shown(self.fault);
         let indices = self
             .slicer
             .sources(data.operands.iter().filter_map(Operand::handle).flat_map(|h| h.indices.clone()));
@@ -254,6 +261,19 @@ impl Lesson<'_> {
         self.lessons.step_limit = (limit * 8).min(limits::STEPS);
         self.fault.rule == Rule::OutOfSteps && limit < limits::STEPS
     }
+}
+
+fn largest_shown(fault: &Fault) -> u32 {
+    fault.lanes.iter().map(|(_, shown)| *shown).max().unwrap_or(0)
+}
+
+/// Whether no input has a say in an instruction's operands, or in whether it runs.
+pub(crate) fn ignores_inputs(program: &Program, inst: lanesim_ir::Inst) -> bool {
+    let (slicer, data) = (Slicer::new(program), &program[inst]);
+    let stored = data.value(Role::Value);
+    slicer
+        .sources(data.uses().filter(|&value| Some(value) != stored).chain(slicer.conditions(inst)))
+        .is_empty()
 }
 
 fn raise(value: &mut u32, least: u32) -> bool {

@@ -12,10 +12,10 @@ mod numbers;
 mod slice;
 mod textures;
 
-pub(crate) use draw::{Drawer, Trial};
+pub(crate) use draw::{Drawer, Trial, Variety};
 pub(crate) use given::split_key;
 pub use given::{Given, Input, Literal};
 pub use interface::Interface;
 pub(crate) use interface::{Declared, Source, Spot, column_key, each_scalar, read_number, resource_key};
-pub(crate) use lessons::Lessons;
+pub(crate) use lessons::{Lessons, ignores_inputs};
 pub use numbers::Pattern;

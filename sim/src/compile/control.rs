@@ -65,8 +65,8 @@ impl Compiler<'_> {
         (self.region_end, self.segment, self.inst) = (outer, None, inst);
     }
 
-    fn branch(&mut self, condition: RowId, others: Lot) {
-        self.effect(Kind::Branch { others, skip: self.region_end }, [condition]);
+    fn branch(&mut self, condition: RowId, stay_if: bool, others: Lot) {
+        self.effect(Kind::Branch { stay_if, others, skip: self.region_end }, [condition]);
     }
 
     fn resume(&mut self, lot: Lot) {
@@ -91,7 +91,7 @@ impl Compiler<'_> {
     pub(super) fn guarded(&mut self, condition: RowId, body: impl FnOnce(&mut Self) -> Words) -> Words {
         let (after, mut result) = (self.landing(&[]), Words::new());
         self.within_region(|c| {
-            c.branch(condition, after.lot);
+            c.branch(condition, true, after.lot);
             result = body(c);
             c.jump(&after, [], true);
         });
@@ -139,12 +139,19 @@ impl Compiler<'_> {
 
     fn conditional(&mut self, inst: Inst, data: &InstData, after: Lot) {
         let condition = data.uses().flat_map(|value| self.words(value)).collect::<Words>()[0];
-        let first = &self.program[self.program[data.regions[1]].insts[0]];
-        let has_else = first.target() != Some(Target::After(inst)) || !data.results.is_empty();
-        let others = if has_else { self.landing(&[]).lot } else { after };
-        self.region(data.regions[0], |c| c.branch(condition, others));
-        if has_else {
-            self.region(data.regions[1], |c| c.resume(others));
+        let [then, otherwise] = [data.regions[0], data.regions[1]];
+        let is_empty = |region: Region| {
+            self.program[self.program[region].insts[0]].target() == Some(Target::After(inst))
+                && data.results.is_empty()
+        };
+        if is_empty(otherwise) {
+            self.region(then, |c| c.branch(condition, true, after));
+        } else if is_empty(then) {
+            self.region(otherwise, |c| c.branch(condition, false, after));
+        } else {
+            let others = self.landing(&[]).lot;
+            self.region(then, |c| c.branch(condition, true, others));
+            self.region(otherwise, |c| c.resume(others));
         }
     }
 
@@ -195,7 +202,7 @@ impl Compiler<'_> {
                 }
                 let rest = c.landing(&[]).lot;
                 c.within_region(|c| {
-                    c.branch(selects, rest);
+                    c.branch(selects, true, rest);
                     c.jump(landing, given.iter().copied(), false);
                 });
                 c.resume(rest);

@@ -1,4 +1,4 @@
-//! Drops steps whose results nothing reads, and joins pairs of arithmetic steps into one.
+//! Drops steps whose results nothing reads, joins pairs of arithmetic steps into one, and orders the rest.
 //!
 //! A step's cost is mostly that of storing its row, so a fused pair takes little longer than either half. Each
 //! half still rounds, so no result changes.
@@ -9,6 +9,7 @@ use lanesim_ir::meaning::Undefined;
 use super::Virtual;
 use crate::code::{Kind, Step};
 use crate::machine::fused_kernel;
+use crate::rows::RowId;
 
 pub(super) fn simplify(steps: &mut Vec<Step>, rows: &[Virtual]) {
     let mut readers = vec![0u32; rows.len()];
@@ -22,10 +23,7 @@ pub(super) fn simplify(steps: &mut Vec<Step>, rows: &[Virtual]) {
     let mut writers: Vec<Option<usize>> = vec![None; rows.len()];
     let mut straight_from = 0;
     for index in 0..steps.len() {
-        if matches!(
-            steps[index].kind,
-            Kind::Branch { .. } | Kind::Jump(_) | Kind::Resume { .. } | Kind::Label(_)
-        ) {
+        if changes_lanes(&steps[index].kind) {
             straight_from = index;
         }
         let Some((outer, scalar)) = fusable(&steps[index], rows).filter(|_| !gone[index]) else { continue };
@@ -46,6 +44,50 @@ pub(super) fn simplify(steps: &mut Vec<Step>, rows: &[Virtual]) {
     }
     let mut gone = gone.into_iter();
     steps.retain(|_| gone.next() == Some(false));
+    *steps = depth_first(std::mem::take(steps), &readers);
+}
+
+/// Moves each arithmetic step whose row has one reader down to that reader. A vector's components are then
+/// computed one after another, not side by side, and the few rows in use stay in the first-level cache.
+fn depth_first(steps: Vec<Step>, readers: &[u32]) -> Vec<Step> {
+    let mut ordered = Vec::with_capacity(steps.len());
+    let mut held: Vec<Option<Step>> = readers.iter().map(|_| None).collect();
+    let mut held_rows: Vec<RowId> = Vec::new();
+    let mut release = |rows: &mut dyn Iterator<Item = RowId>, held: &mut [Option<Step>], last: Step| {
+        for row in rows {
+            let mut open: Vec<Step> = held[row.index()].take().into_iter().collect();
+            while let Some(step) = open.last() {
+                match step.inputs.iter().find_map(|row| held[row.index()].take()) {
+                    Some(operand) => open.push(operand),
+                    None => ordered.extend(open.pop()),
+                }
+            }
+        }
+        ordered.push(last);
+    };
+    for step in steps {
+        match step.outputs[..] {
+            [row]
+                if readers[row.index()] == 1
+                    && matches!(step.kind, Kind::Arithmetic { .. })
+                    && has_no_effect(&step.kind) =>
+            {
+                held_rows.push(row);
+                held[row.index()] = Some(step);
+            }
+            // The last to be held go first, and take their operands with them.
+            _ if changes_lanes(&step.kind) => release(&mut held_rows.drain(..).rev(), &mut held, step),
+            _ => release(&mut step.inputs.clone().into_iter(), &mut held, step),
+        }
+    }
+    ordered
+}
+
+fn changes_lanes(kind: &Kind) -> bool {
+    matches!(
+        kind,
+        Kind::Branch { .. } | Kind::Jump(_) | Kind::Resume { .. } | Kind::Repeat(_) | Kind::Label(_)
+    )
 }
 
 fn has_no_effect(kind: &Kind) -> bool {

@@ -240,7 +240,7 @@ impl Compiler<'_> {
             None => Update::Load,
         };
         let op = data.combiner().unwrap_or(Pure::Add);
-        let (_, combine) = combiner_for(op, scalar).expect("the verifier has checked the type");
+        let combine = combiner_for(op, scalar).expect("the verifier has checked the type");
         // The sum of signed integers is that of unsigned ones, and must count as the same request.
         let is_signless = scalar.is_signed() && !matches!(op, Pure::Min | Pure::Max);
         let scalar = Scalar::integer(scalar.bits(), false).filter(|_| is_signless).unwrap_or(scalar);
@@ -257,7 +257,9 @@ impl Compiler<'_> {
             None => inputs.extend(self.constant(scalar, Some(0))),
         }
         inputs.extend(data.value(Role::Expected).map(|expected| self.words(expected)).unwrap_or_default());
-        let atomic = Atomic { transfer: Self::transfer(address, scalar.into()), update, scalar, combine };
+        let is_blind = !self.used[data.results[0]] && !self.options.trace && !self.options.unoptimized;
+        let atomic =
+            Atomic { transfer: Self::transfer(address, scalar.into()), update, scalar, combine, is_blind };
         let old = self.give_words(scalar.words(), Kind::Atomic(Box::new(atomic)), inputs);
         let touch = if update == Update::Load { Touch::AtomicRead } else { Touch::Atomic };
         self.watch(address, scalar.into(), touch, &[], old)

@@ -151,7 +151,7 @@ impl Compiler<'_> {
     ) -> Words {
         let op = data.combiner().unwrap_or(Pure::Add);
         let scan = |c: &mut Self, op: Pure, scalar: Scalar, rows: &[RowId]| {
-            let (kernel, _) = combiner_for(op, scalar).expect("the verifier has checked the type");
+            let kernel = combiner_for(op, scalar).expect("the verifier has checked the type").kernel;
             let kind = Kind::Combine { kernel, identity: op.identity(scalar), cluster, span };
             c.give_words(rows.len(), kind, rows.iter().copied())
         };

@@ -1,25 +1,31 @@
 //! Atomics. Lanes take their turns from the lowest up. A helper has no effect, and gets poison.
 
+use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::memory::Memory;
-use super::{Machine, Stepped};
+use super::{Combining, Machine, Stepped};
 use crate::AtomicOrder;
 use crate::cells::{ALL_BYTES, Writable};
 use crate::code::{Atomic, MemoryId, Step, Update};
 use crate::mask::Mask;
 use crate::order::{Order, Request};
+use crate::simd::{VECTOR, VECTORS};
 
 impl Machine<'_> {
     pub(super) fn atomic(&mut self, step: &Step, atomic: &Atomic, order: &mut Order<'_>) -> Stepped {
         let (transfer, words) = (&atomic.transfer, atomic.scalar.words());
-        let lanes = self.writers(transfer).mask;
+        let mut lanes = self.writers(transfer).mask;
         self.need_defined(step, &step.inputs[..2], &lanes)?;
         let items = Memory::new(transfer.memory, self.dispatch, &self.locals).writable();
         let is_contended = self.shared && !matches!(transfer.memory, MemoryId::Local(_));
         let (value, expected) = step.inputs[2..].split_at(words);
         let spoilt = self.rows.poison(&step.inputs[2..]);
         let (mut poison, mut outside) = (self.active.mask & !lanes, Mask::NONE);
+        let is_free = atomic.is_blind && atomic.update.commutes(atomic.scalar) && words == 1;
+        if is_free && spoilt.is_empty() && matches!(order.policy, AtomicOrder::Natural) {
+            self.combine_neighbours(step, atomic, items, &mut lanes);
+        }
         for lane in lanes.lanes() {
             let item = self.rows[step.inputs[0]].word(lane);
             let word = (self.rows[step.inputs[1]].word(lane) as usize + transfer.offset as usize) / 4;
@@ -31,7 +37,7 @@ impl Machine<'_> {
             };
             let operands = [self.rows.scalar(value, lane), self.rows.scalar(expected, lane)];
             let update = |old: u64| match atomic.update {
-                Update::Combine(_) => (atomic.combine)(old, operands[0]),
+                Update::Combine(_) => (atomic.combine.pair)(old, operands[0]),
                 Update::CompareExchange if old != operands[1] => old,
                 Update::Exchange | Update::CompareExchange => operands[0],
                 Update::Load => old,
@@ -67,6 +73,39 @@ impl Machine<'_> {
         }
         self.rows.set_poison(&step.outputs, poison);
         self.out_of_range(step, transfer, outside)
+    }
+
+    /// Does one update for each run of whole vectors that share an address, and takes their lanes out of `lanes`.
+    fn combine_neighbours(&self, step: &Step, atomic: &Atomic, items: &[Writable], lanes: &mut Mask) {
+        let Combining { pair, fold, .. } = atomic.combine;
+        let apply = |(word, operand): (&AtomicU32, u32)| {
+            word.update(Relaxed, Relaxed, |old| pair(old.into(), operand.into()) as u32);
+        };
+        let mut pending: Option<(&AtomicU32, u32)> = None;
+        for block in self.active.blocks() {
+            for vector in 0..VECTORS {
+                let [chosen, offsets, operands] =
+                    [0, 1, 2].map(|input| &self.rows[step.inputs[input]].blocks().get(block).0[vector]);
+                let whole = u64::from(u16::MAX) << (vector * VECTOR);
+                let is_shared = lanes.word(block) & whole == whole
+                    && *chosen == [chosen[0]; VECTOR]
+                    && *offsets == [offsets[0]; VECTOR];
+                let at = (offsets[0] as usize + atomic.transfer.offset as usize) / 4;
+                let Some(word) =
+                    items.get(chosen[0] as usize).and_then(|item| item.words.get(at)).filter(|_| is_shared)
+                else {
+                    continue;
+                };
+                *lanes.word_mut(block) &= !whole;
+                match &mut pending {
+                    Some((same, sum)) if std::ptr::eq(*same, word) => {
+                        *sum = pair((*sum).into(), fold(operands).into()) as u32
+                    }
+                    _ => pending.replace((word, fold(operands))).into_iter().for_each(apply),
+                }
+            }
+        }
+        pending.into_iter().for_each(apply);
     }
 }
 

@@ -23,15 +23,32 @@ pub(crate) struct Scan {
     span: Span,
 }
 
-/// The kernel of a combiner, and the same operation on two scalars.
-pub(crate) fn combiner_for(op: Pure, scalar: Scalar) -> Option<(Combiner, fn(u64, u64) -> u64)> {
+/// The ways of applying one combiner to one type.
+#[derive(Clone, Copy)]
+pub(crate) struct Combining {
+    pub kernel: Combiner,
+    pub pair: fn(u64, u64) -> u64,
+    /// Combines the words of a vector, in any order.
+    pub fold: fn(&[u32; VECTOR]) -> u32,
+}
+
+pub(crate) fn combiner_for(op: Pure, scalar: Scalar) -> Option<Combining> {
     struct Kernels;
 
     impl Visitor for Kernels {
-        type Output = (Combiner, fn(u64, u64) -> u64);
+        type Output = Combining;
 
         fn visit<M: Meaning>(self) -> Self::Output {
-            (kernel::<M>, |a, b| canonical(M::RESULT, M::value([a, b, 0, 0])))
+            fn pair<M: Meaning>(a: u64, b: u64) -> u64 {
+                canonical(M::RESULT, M::value([a, b, 0, 0]))
+            }
+            Combining {
+                kernel: kernel::<M>,
+                pair: pair::<M>,
+                fold: |[first, rest @ ..]| {
+                    rest.iter().fold(*first, |all, &word| pair::<M>(all.into(), word.into()) as u32)
+                },
+            }
         }
     }
 

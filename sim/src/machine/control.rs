@@ -23,9 +23,9 @@ const FIRST_WATCHED_TURN: u64 = 2048;
 
 impl Machine<'_> {
     #[inline(always)]
-    pub(super) fn branch(&mut self, step: &Step, others: Lot) -> Stepped {
+    pub(super) fn branch(&mut self, step: &Step, stay_if: bool, others: Lot) -> Stepped {
         self.need_defined(step, &step.inputs, &self.active.mask)?;
-        let holds = self.rows[step.inputs[0]].bits;
+        let holds = self.rows[step.inputs[0]].bits ^ Mask::splat(!stay_if);
         self.lots[others.0] |= self.active.mask & !holds;
         self.active = Active::new(self.active.mask & holds);
         Ok(())

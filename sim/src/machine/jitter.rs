@@ -71,6 +71,17 @@ fn allowed_error(op: Option<Pure>, scalar: Scalar, [a, b, c]: [f64; 3], result: 
     if result.abs() < tiny { error + result.abs() } else { error }
 }
 
+/// Whether a product or a quotient is so near the end of the range that another order could overflow or underflow.
+fn is_extreme(op: Option<Pure>, scalar: Scalar, values: [f64; 3]) -> bool {
+    let large = match scalar {
+        Scalar::F16 => return false,
+        Scalar::F32 => 1e30,
+        _ => 1e250,
+    };
+    let is_far = |value: &f64| *value != 0.0 && !(1.0 / large..large).contains(&value.abs());
+    matches!(op, Some(Pure::Mul | Pure::Div | Pure::Fma)) && values.iter().any(is_far)
+}
+
 impl Machine<'_> {
     pub(super) fn jitter(&mut self, step: &Step, inexact: &Inexact) {
         let (jitter, scalar) = (self.dispatch.settings.jitter, inexact.scalar);
@@ -87,6 +98,8 @@ impl Machine<'_> {
             let value = result.to_f64();
             if !(value.is_finite() && operands.iter().all(|operand| operand.is_finite())) {
                 poison.set(lane, poison.contains(lane) || jitter.finite);
+            } else if jitter.finite && is_extreme(inexact.op, scalar, [operands[0], operands[1], value]) {
+                poison.set(lane, true);
             } else if jitter.seed.is_some() && inexact.op.is_none_or(is_inexact) {
                 let error = allowed_error(inexact.op, scalar, operands, value);
                 result = Number::from_f64(scalar, if key >> 63 == 0 { value + error } else { value - error });

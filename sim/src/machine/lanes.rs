@@ -19,8 +19,8 @@ pub(super) fn fill_cluster<S: Simd>(simd: S, blocks: &mut [Block], lane: usize, 
         let lanes = mask32x16::from_bitmask(simd, ((1 << size) - 1) << (start % VECTOR));
         *vector = *lanes.select(u32x16::splat(simd, value), u32x16::load_array_ref(simd, vector));
     } else {
-        for vector in start / VECTOR..(start + size) / VECTOR {
-            vectors[vector] = [value; VECTOR];
+        for vector in &mut vectors[start / VECTOR..(start + size) / VECTOR] {
+            *vector = [value; VECTOR];
         }
     }
 }

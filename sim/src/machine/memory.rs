@@ -6,6 +6,8 @@
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
+use fearless_simd::Level;
+
 use super::{Machine, Stepped};
 use crate::bound::{Items, Storage};
 use crate::cells::{ALL_BYTES, Writable, byte_bits};
@@ -111,46 +113,66 @@ impl<'a> Addresses<'a> {
         (spans.into_iter().filter(|(_, bytes)| *bytes != 0), start % 4 * 8)
     }
 
-    /// Calls `access` with each lane's block, its place there, and the word that it addresses. Gives up if any
-    /// is out of range.
+    /// Calls `access` with the place of each lane of a block that `bits` has, and the word that it addresses.
+    /// Gives up if any is out of range.
     #[inline(always)]
     fn each_word<I: Item>(
         self,
         items: &[I],
-        lanes: &Active,
-        mut access: impl FnMut(usize, usize, &I::Word),
+        block: usize,
+        bits: u64,
+        mut access: impl FnMut(usize, &I::Word),
     ) -> Option<()> {
-        let skipped = self.offset as usize / 4;
-        for block in lanes.blocks() {
-            let offsets = self.offsets.blocks().get(block).lanes();
-            if self.items.is_uniform() {
-                let words = items.get(self.items.word(0) as usize)?.words().get(skipped..)?;
-                each_bit(lanes.mask.word(block), |bit| {
-                    words.get(offsets[bit] as usize / 4).map(|word| access(block, bit, word))
-                })?;
-            } else {
-                let chosen = self.items.blocks().get(block).lanes();
-                each_bit(lanes.mask.word(block), |bit| {
-                    let words = items.get(chosen[bit] as usize)?.words();
-                    words.get(offsets[bit] as usize / 4 + skipped).map(|word| access(block, bit, word))
-                })?;
-            }
+        let (offsets, skipped) = (self.offsets.blocks().get(block).lanes(), self.offset as usize / 4);
+        // Counting is cheaper than searching, and most blocks are full.
+        macro_rules! each_lane {
+            ($bit:ident => $word:expr) => {
+                if bits == u64::MAX {
+                    for $bit in 0..BLOCK {
+                        access($bit, $word);
+                    }
+                } else {
+                    for $bit in Bits(bits).map(|bit| bit % BLOCK) {
+                        access($bit, $word);
+                    }
+                }
+            };
+        }
+        if !self.items.is_uniform() {
+            let chosen = self.items.blocks().get(block).lanes();
+            each_lane!(bit => items.get(chosen[bit] as usize)?.words().get(offsets[bit] as usize / 4 + skipped)?);
+            return Some(());
+        }
+        let words = items.get(self.items.word(0) as usize)?.words().get(skipped..)?;
+        let mut strays = 0;
+        for (bit, offset) in offsets.iter().enumerate() {
+            strays |= offset ^ offsets[0].wrapping_add(4 * bit as u32);
+        }
+        match words.get(offsets[0] as usize / 4..).and_then(<[_]>::first_chunk::<BLOCK>) {
+            Some(run) if strays == 0 => each_lane!(bit => &run[bit]),
+            _ => each_lane!(bit => words.get(offsets[bit] as usize / 4)?),
         }
         Some(())
     }
 
-    fn gather<I: Item>(self, items: &[I], active: &Active, blocks: &mut [Block]) -> Option<()> {
-        self.each_word(items, active, |block, bit, word| blocks[block].lanes_mut()[bit] = I::get(word))
+    fn gather<I: Item>(self, level: Level, items: &[I], lanes: &Active, blocks: &mut [Block]) -> Option<()> {
+        vectorized!(level, _simd => {
+            for block in lanes.blocks() {
+                let loaded = blocks[block].lanes_mut();
+                self.each_word(items, block, lanes.mask.word(block), |bit, word| loaded[bit] = I::get(word))?;
+            }
+            Some(())
+        })
     }
-}
 
-#[inline(always)]
-fn each_bit(bits: u64, mut visit: impl FnMut(usize) -> Option<()>) -> Option<()> {
-    // Counting is cheaper than searching, and most blocks are full.
-    if bits == u64::MAX {
-        (0..BLOCK).try_for_each(visit)
-    } else {
-        Bits(bits).try_for_each(|bit| visit(bit % BLOCK))
+    fn scatter(self, level: Level, items: &[Writable], lanes: &Active, values: &Row) -> Option<()> {
+        vectorized!(level, _simd => {
+            for block in lanes.blocks() {
+                let stored = values.blocks().get(block).lanes();
+                self.each_word(items, block, lanes.mask.word(block), |bit, word| word.store(stored[bit], Relaxed))?;
+            }
+            Some(())
+        })
     }
 }
 
@@ -221,8 +243,10 @@ impl Machine<'_> {
             let mut blocks = self.rows.take(output);
             let addresses = Addresses::new(&self.rows, step, transfer, part);
             let gathered = match memory {
-                Memory::Fixed(items) if is_plain => addresses.gather(items, &lanes, &mut blocks),
-                Memory::Writable(items) if is_plain => addresses.gather(items, &lanes, &mut blocks),
+                Memory::Fixed(items) if is_plain => addresses.gather(self.level, items, &lanes, &mut blocks),
+                Memory::Writable(items) if is_plain => {
+                    addresses.gather(self.level, items, &lanes, &mut blocks)
+                }
                 _ => None,
             };
             let (mut poison, mut outside) = (Mask::NONE, Mask::NONE);
@@ -255,12 +279,9 @@ impl Machine<'_> {
         let mut outside = Mask::NONE;
         for (part, &values) in step.inputs[2..].iter().enumerate() {
             let (addresses, values) = (Addresses::new(&self.rows, step, transfer, part), &self.rows[values]);
-            let blocks = values.blocks();
-            let scatter =
-                |block, bit: usize, word: &AtomicU32| word.store(blocks.get(block).lanes()[bit], Relaxed);
             if is_plain
                 && !self.rows.any_poisoned(&step.inputs)
-                && addresses.each_word(items, &lanes, scatter).is_some()
+                && addresses.scatter(self.level, items, &lanes, values).is_some()
             {
                 continue;
             }

@@ -14,7 +14,7 @@ mod presets;
 mod sample;
 
 pub(crate) use arithmetic::{Kernel, KernelFor, fused_kernel};
-pub(crate) use combine::{Combiner, combiner_for};
+pub(crate) use combine::{Combiner, Combining, combiner_for};
 use fearless_simd::{Level, Simd};
 pub(crate) use jitter::mix;
 
@@ -126,8 +126,8 @@ impl<'a> Machine<'a> {
                 Kind::Select => self.select(simd, step),
                 Kind::Jitter(inexact) => self.jitter(step, inexact),
 
-                Kind::Branch { others, skip } => {
-                    self.branch(step, *others)?;
+                Kind::Branch { stay_if, others, skip } => {
+                    self.branch(step, *stay_if, *others)?;
                     next = if self.active.is_empty() { skip.0 } else { next };
                 }
                 Kind::Jump(jump) => self.jump(simd, step, jump),

@@ -129,8 +129,8 @@ impl Unit<'_> {
             linear: mask32x16::splat(simd, true),
         };
         let mut gradients = [[zero; 3]; 2];
-        for axis in 0..shape.axes() {
-            request.position[axis] = operands.floats(simd, SampleInput::Position, axis);
+        for (axis, position) in request.position.iter_mut().enumerate().take(shape.axes()) {
+            *position = operands.floats(simd, SampleInput::Position, axis);
             if self.sampling.gradients {
                 gradients[0][axis] = operands.floats(simd, SampleInput::Ddx, axis);
                 gradients[1][axis] = operands.floats(simd, SampleInput::Ddy, axis);
@@ -191,8 +191,8 @@ impl Unit<'_> {
         let base = if self.sampling.gradients {
             let mut squares = [f32x16::splat(simd, 0.0); 2];
             for (square, gradient) in squares.iter_mut().zip(gradients) {
-                for axis in 0..request.axes {
-                    let texels = without_nan(gradient[axis]) * to_floats(request.size[axis]);
+                for (&change, size) in gradient.iter().zip(request.size).take(request.axes) {
+                    let texels = without_nan(change) * to_floats(size);
                     *square += texels * texels;
                 }
             }

@@ -1,0 +1,266 @@
+//! The command line's contract: exit statuses, JSON, and the files that it writes.
+
+use std::path::Path;
+use std::process::Command;
+
+use serde_json::Value;
+
+const SHADER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/bindless.frag.spv");
+
+struct Output {
+    status: i32,
+    out: String,
+    err: String,
+}
+
+impl Output {
+    fn json(&self) -> Value {
+        serde_json::from_str(&self.out).unwrap_or_else(|why| panic!("{why}: {}{}", self.out, self.err))
+    }
+}
+
+/// A folder of files, in which commands run.
+struct Folder(tempfile::TempDir);
+
+impl Folder {
+    fn with(files: &[(&str, &[u8])]) -> Self {
+        let folder = Self(tempfile::tempdir().unwrap());
+        files.iter().for_each(|(name, bytes)| std::fs::write(folder.0.path().join(name), bytes).unwrap());
+        folder
+    }
+
+    fn read(&self, name: &str) -> Vec<u8> {
+        std::fs::read(self.0.path().join(name)).unwrap()
+    }
+
+    fn text(&self, name: &str) -> String {
+        String::from_utf8(self.read(name)).unwrap()
+    }
+
+    /// Runs a line of arguments, in which `SHADER` stands for the example.
+    fn run(&self, line: &str) -> Output {
+        lanesim(self.0.path(), line.split(' ').map(|word| if word == "SHADER" { SHADER } else { word }))
+    }
+}
+
+fn lanesim<'a>(folder: &Path, arguments: impl IntoIterator<Item = &'a str>) -> Output {
+    let done =
+        Command::new(env!("CARGO_BIN_EXE_lanesim")).args(arguments).current_dir(folder).output().unwrap();
+    let [out, err] = [done.stdout, done.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    Output { status: done.status.code().unwrap(), out, err }
+}
+
+const DOUBLE: &[u8] = b"buffer @data : u32[] binding 0:1
+compute(2) fn main() {
+  %id = builtin local_index
+  %x = load @data[%id]
+  %y = mul %x, 2
+  store @data[%id], %y
+}";
+
+#[test]
+fn every_scenario_meets_its_expectation() {
+    let replay = lanesim(env!("CARGO_MANIFEST_DIR").as_ref(), ["replay", "scenarios", "--json"]);
+    let json = replay.json();
+    let failed: Vec<&Value> =
+        json["scenarios"].as_array().unwrap().iter().filter(|one| one["passed"] == false).collect();
+    assert!(failed.is_empty() && replay.status == 0, "{failed:#?}");
+    assert!(json["passed"].as_u64() >= Some(40));
+}
+
+#[test]
+fn the_example_agrees_with_the_same_report_on_any_number_of_threads() {
+    let folder = Folder::with(&[]);
+    let [one, three] = [1, 3].map(|jobs| {
+        folder.run(&format!("check SHADER --pass non-uniform --json --trials 300 --jobs {jobs}"))
+    });
+    assert_eq!(one.out, three.out);
+    let json = one.json();
+    assert_eq!(
+        (one.status, &json["verdict"], &json["trials"], &json["changed"]),
+        (0, &"agree".into(), &300.into(), &true.into())
+    );
+}
+
+#[test]
+fn each_flaw_is_refuted_on_the_example_and_its_saved_scenario_replays() {
+    let folder = Folder::with(&[]);
+    let passes = folder.run("passes --json").json();
+    let pass =
+        passes["passes"].as_array().unwrap().iter().find(|pass| pass["name"] == "non-uniform").unwrap();
+    assert_eq!(pass["flaws"].as_array().unwrap().len(), 6);
+    for flaw in pass["flaws"].as_array().unwrap().iter().map(|flaw| flaw["name"].as_str().unwrap()) {
+        let check =
+            folder.run(&format!("check SHADER --pass non-uniform --flaw {flaw} --json --save found.ron"));
+        let found = &check.json()["counterexample"];
+        assert_eq!(check.status, 1, "{flaw}");
+        assert!(
+            ["lane", "expected", "actual", "place"].iter().all(|field| !found[field].is_null()),
+            "{flaw}: {found}"
+        );
+        assert_eq!(folder.run("replay found.ron").status, 0, "{flaw}");
+        // Without the flaw the same inputs no longer refute it.
+        let mended = folder.text("found.ron").replace(&format!("flaw: \"{flaw}\","), "");
+        assert_eq!(
+            Folder::with(&[("mended.ron", mended.as_bytes())]).run("replay mended.ron").status,
+            1,
+            "{flaw}"
+        );
+    }
+}
+
+#[test]
+fn a_shader_that_was_not_lowered_is_refuted_on_the_scalar_device() {
+    let folder = Folder::with(&[]);
+    let diff = folder.run("diff SHADER SHADER --device scalar --save found.ron");
+    assert_eq!(diff.status, 1);
+    insta::assert_snapshot!(diff.out);
+    assert_eq!(folder.run("replay found.ron").status, 0);
+    assert_eq!(folder.run("lower SHADER --pass non-uniform -o lowered.lane").status, 0);
+    assert_eq!(folder.run("diff SHADER lowered.lane --device scalar --trials 50").status, 0);
+}
+
+#[test]
+fn a_pass_with_nothing_to_do_says_so_and_fails_only_if_asked() {
+    let folder = Folder::with(&[("double.lane", DOUBLE)]);
+    let check = folder.run("check double.lane --pass non-uniform --trials 20");
+    assert!(check.status == 0 && check.out.contains("nothing to do"), "{}", check.out);
+    assert_eq!(folder.run("check double.lane --pass non-uniform --trials 20 --require-change").status, 1);
+}
+
+#[test]
+fn a_program_with_no_result_is_inconclusive() {
+    let folder = Folder::with(&[("empty.lane", b"compute(4) fn main() {}")]);
+    assert_eq!(folder.run("diff empty.lane empty.lane --trials 20").status, 3);
+}
+
+#[test]
+fn run_binds_and_dumps_buffers_and_repeats_from_the_same_inputs() {
+    let folder = Folder::with(&[("double.lane", DOUBLE), ("in.bin", &[3, 0, 0, 0, 0, 1, 0, 0, 9])]);
+    let run = folder.run("run double.lane --groups 1 --bind 0:1=in.bin --dump 0:1=out.bin --repeat 3 --json");
+    assert!(run.status == 0 && run.json()["dispatch_s"].is_f64());
+    assert_eq!(folder.read("out.bin"), [6, 0, 0, 0, 0, 2, 0, 0, 9]);
+
+    let folder = Folder::with(&[("double.lane", DOUBLE), ("short.bin", &[3, 0, 0, 0])]);
+    let run = folder.run("run double.lane --groups 1 --bind 0:1=short.bin");
+    assert!(run.status == 1 && run.out.contains("past the end"), "{}", run.out);
+}
+
+#[test]
+fn bless_rewrites_values_and_keeps_the_rest() {
+    let scenario = "// Doubling.\n(version: 1, program: \"double.lane\", groups: [1],\n inputs: {\"data\": Values([1, 2])},\n values: {\"data\": [0, 0]}, // these\n counters: {\"instructions\": 0})\n";
+    let folder = Folder::with(&[("double.lane", DOUBLE), ("a.ron", scenario.as_bytes())]);
+    assert_eq!(folder.run("replay a.ron").status, 1);
+    assert_eq!(folder.run("replay a.ron --bless").status, 0);
+    assert_eq!(folder.text("a.ron"), scenario.replace("[0, 0]", "[2, 4]").replace(": 0}", ": 4}"));
+}
+
+#[test]
+fn replay_goes_on_past_a_bad_file_and_writes_junit() {
+    let good = b"(version: 1, program: \"double.lane\", expect: Agree, groups: [1])";
+    let folder =
+        Folder::with(&[("double.lane", DOUBLE), ("a<&.ron", b"(version: 1, pases: [])"), ("b.ron", good)]);
+    let replay = folder.run("replay . --junit out.xml");
+    assert_eq!(replay.status, 2);
+    assert!(
+        replay.out.contains("did you mean `passes`?") && replay.out.contains("1 passed, 1 failed"),
+        "{}",
+        replay.out
+    );
+    let xml = folder.text("out.xml");
+    assert!(
+        xml.contains("a&lt;&amp;.ron") && xml.contains("tests=\"2\"") && xml.contains("errors=\"1\""),
+        "{xml}"
+    );
+}
+
+#[test]
+fn files_as_people_save_them_read_as_clean_ones() {
+    let text =
+        format!("\u{feff}{}", String::from_utf8_lossy(DOUBLE).replace('\n', "\r\n").replace("  ", "\t"));
+    let folder = Folder::with(&[("double.lane", DOUBLE), ("größe.LANE", text.as_bytes())]);
+    assert_eq!(folder.run("lower größe.LANE").out, folder.run("lower double.lane").out);
+}
+
+#[test]
+fn bad_input_names_its_cause() {
+    let folder = Folder::with(&[
+        ("double.lane", DOUBLE),
+        ("typo.lane", b"compute(1) fn main() {\n  %x = ad 1, 2\n}"),
+        ("cut.spv", &std::fs::read(SHADER).unwrap()[..402]),
+        ("newer.ron", b"(version: 2, something_new: 1)"),
+        ("idle.ron", b"(version: 1, program: \"double.lane\")"),
+        (
+            "input.ron",
+            b"(version: 1, program: \"double.lane\", expect: Agree, inputs: {\"dta\": Values([1])})",
+        ),
+    ]);
+    let lines = [
+        "lower missing.lane",
+        "lower typo.lane",
+        "lower cut.spv",
+        "lower idle.ron",
+        "lower double.lane --spec 3=1",
+        "check double.lane --pass nonuniform",
+        "check double.lane --pass non-uniform:textures=off",
+        "check double.lane --pass non-uniform --flaw noloop",
+        "diff double.lane double.lane --device scaler",
+        "run double.lane --dump 0:7=out.bin",
+        "replay newer.ron",
+        "replay idle.ron",
+        "replay input.ron",
+        "replay . --filter nothing",
+    ];
+    let transcript = lines.map(|line| {
+        let Output { status, out, err } = folder.run(line);
+        assert_eq!(status, 2, "{line}");
+        format!("$ lanesim {line}\n{out}{err}")
+    });
+    insta::assert_snapshot!(transcript.join("\n"));
+}
+
+#[test]
+fn explain_teaches_the_waterfall() {
+    insta::assert_snapshot!(Folder::with(&[]).run("explain").out);
+}
+
+#[test]
+#[ignore = "needs glslang"]
+fn the_committed_example_is_its_source_compiled() {
+    let source = SHADER.trim_end_matches(".spv");
+    assert_eq!(lanesim(".".as_ref(), ["diff", source, SHADER, "--exact", "--trials", "100"]).status, 0);
+}
+
+/// Each file in `pairs/` is compiled twice, the second time with `AFTER` defined.
+#[test]
+#[ignore = "needs glslang"]
+fn pairs_with_known_verdicts() {
+    let (pairs, folder) = (Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/pairs"), Folder::with(&[]));
+    for (kind, status) in [("same", 0), ("differ", 1)] {
+        for source in std::fs::read_dir(pairs.join(kind)).unwrap().map(|entry| entry.unwrap().path()) {
+            for (name, define) in [("before.spv", "-DBEFORE"), ("after.spv", "-DAFTER")] {
+                let mut glslang = Command::new("glslangValidator");
+                glslang
+                    .args(["-V", "--target-env", "vulkan1.2", define, "-o", name])
+                    .arg(format!("-I{}", pairs.display()));
+                assert!(glslang.arg(&source).current_dir(folder.0.path()).output().unwrap().status.success());
+            }
+            let diff = folder.run("diff before.spv after.spv --trials 60");
+            assert_eq!(diff.status, status, "{}\n{}", source.display(), diff.out);
+            if folder.run("lower before.spv").out.contains("nonuniform") {
+                assert_eq!(
+                    folder.run("check before.spv --pass non-uniform --require-change --trials 60").status,
+                    0,
+                    "{}",
+                    source.display()
+                );
+                assert_eq!(
+                    folder.run("diff before.spv before.spv --device scalar").status,
+                    1,
+                    "{}",
+                    source.display()
+                );
+            }
+        }
+    }
+}
