@@ -5,13 +5,17 @@
 
 mod catalog;
 mod drop_uniform_marks;
+mod gate_samples;
 mod non_uniform;
+mod output_stores;
 
 use lanesim_ir::{Device, Program, close_regions, verify};
 
 pub use catalog::{CATALOG, FlawInfo, PassInfo, configure};
 pub use drop_uniform_marks::DropUniformMarks;
+pub use gate_samples::{GateSamples, GateSamplesFlaw};
 pub use non_uniform::{NonUniform, NonUniformFlaw};
+pub use output_stores::{OutputStores, OutputStoresFlaw};
 
 /// A transformation of programs. A closure on `&mut Program` is one that keeps the device.
 pub trait Pass: Send + Sync {

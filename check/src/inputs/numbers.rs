@@ -115,6 +115,11 @@ impl<'a> Numbers<'a> {
         let pattern = bounds.pattern.unwrap_or(pattern);
         let mut numbers = Self { interface, scalar, pattern, range: bounds.range, usual, held: [[0; 2]; 4] };
         numbers.held = [(); 4].map(|()| [(); 2].map(|()| numbers.usual(dice)));
+        // Drawn one by one, the components of a vector would hardly ever be special together.
+        if pattern == Pattern::Edges && scalar.is_float() && bounds.range.is_none() && dice.one_in(3) {
+            numbers.held = [[numbers.bits_of(dice.pick(&[0.0, f64::NAN])); 2]; 4];
+            numbers.pattern = Pattern::Uniform;
+        }
         numbers
     }
 
@@ -189,6 +194,10 @@ impl<'a> Numbers<'a> {
     /// A float's values at the corners of a quad: a plane through `bits`, as interpolation gives.
     pub fn interpolate(&self, bits: u64, dice: &mut Dice) -> [u64; 4] {
         let centre = Number { scalar: self.scalar, bits }.to_f64();
+        // Zero is the commonest special case, and a test for it may span the quad.
+        if centre == 0.0 && dice.one_in(2) {
+            return [bits; 4];
+        }
         let scale = 1.0 / f64::from(2u32 << dice.below(7));
         let [dx, dy] = [(); 2].map(|()| (dice.unit() - 0.5) * scale);
         let (low, high) = self.range.unwrap_or((f64::NEG_INFINITY, f64::INFINITY));

@@ -18,14 +18,18 @@ pub(super) enum Look {
     MidGrey,
     /// Runs of one colour, of black and of grey.
     Blocks,
+    /// Rows of NaN, of zero and of a half.
+    Specials,
+    /// Each texture has a look of its own, so that one can take a special case while another shows its effect.
+    Mixed,
 }
 
 impl Look {
-    pub const ROTATION: [Self; 13] = {
+    pub const ROTATION: [Self; 17] = {
         use Look::*;
         [
             Noise, Noise, Solid, Noise, Blocks, WideNoise, Noise, Black, Noise, Blocks, Noise, MidGrey,
-            WideNoise,
+            WideNoise, Mixed, Mixed, Mixed, Mixed,
         ]
     };
 }
@@ -55,6 +59,12 @@ pub(super) fn texture(
     mut numbers: Option<Numbers<'_>>,
     dice: &mut Dice,
 ) -> Texture {
+    let look = match look {
+        Look::Mixed => {
+            dice.pick(&[Look::Noise, Look::Noise, Look::Black, Look::MidGrey, Look::Blocks, Look::Specials])
+        }
+        _ => look,
+    };
     let chain = Texture::full_chain(ty.shape, extent);
     let count = if dice.one_in(4) { 1 + dice.below(chain) } else { chain };
     let level = |level| {
@@ -64,13 +74,19 @@ pub(super) fn texture(
             (Some(numbers), _) => {
                 (0..texels * 4).map(|at| numbers.next(at / 4, at as usize % 4, dice) as u32).collect()
             }
-            (_, Look::Noise) => (0..texels).map(|_| dice.bits() as u32).collect(),
+            (_, Look::Noise | Look::Mixed) => (0..texels).map(|_| dice.bits() as u32).collect(),
             (_, Look::WideNoise) => {
                 (0..texels * 4).map(|_| (dice.unit() as f32 * 3.0 - 1.0).to_bits()).collect()
             }
             (_, Look::Solid) => vec![colour; texels as usize],
             (_, Look::Black) => vec![0; texels as usize],
             (_, Look::MidGrey) => vec![0.5f32.to_bits(); texels as usize * 4],
+            (_, Look::Specials) => {
+                let rows = [f32::NAN, 0.0, 0.5].map(f32::to_bits);
+                (0..texels * 4)
+                    .map(|at| rows[(colour % 3 + at / (16 * extent.size[0])) as usize % 3])
+                    .collect()
+            }
             (_, Look::Blocks) => {
                 let block = |at: u32| {
                     if at.is_multiple_of(4 * extent.size[0]) {

@@ -80,6 +80,7 @@ struct Fields {
     expect: Option<Expect>,
     changed: Option<bool>,
     mentions: Vec<String>,
+    shows: Vec<String>,
     values: BTreeMap<String, Vec<Literal>>,
     tolerance: f64,
     counters: BTreeMap<String, u64>,
@@ -103,6 +104,7 @@ pub struct Scenario {
     pub expect: Expect,
     changed: Option<bool>,
     mentions: Vec<String>,
+    shows: Vec<String>,
     values: BTreeMap<String, Vec<Literal>>,
     tolerance: f64,
     counters: BTreeMap<String, u64>,
@@ -156,6 +158,7 @@ impl Scenario {
             about: fields.about,
             changed: fields.changed,
             mentions: fields.mentions,
+            shows: fields.shows,
             values: fields.values,
             tolerance: fields.tolerance,
             counters: fields.counters,
@@ -177,6 +180,9 @@ impl Fields {
                 "`after_device` needs `after`".to_owned()
             }
             _ if self.changed.is_some() && self.passes.is_empty() => "`changed` needs `passes`".to_owned(),
+            _ if self.shows.iter().any(|text| text.trim().is_empty()) => {
+                "`shows` has a blank entry, which any program would meet".to_owned()
+            }
             Expect::Refuted(_) | Expect::Inconclusive if !is_pair => {
                 "a verdict needs `passes` or `after`".to_owned()
             }
@@ -189,7 +195,7 @@ impl Fields {
             Expect::Fault(rule) if !rules.contains(&rule.as_str()) => {
                 lanesim_ir::unknown_word("rule", rule, rules)
             }
-            _ if !is_pair && !has_results && self.expect.is_none() => {
+            _ if !is_pair && !has_results && self.shows.is_empty() && self.expect.is_none() => {
                 "it expects nothing: give `passes`, `after`, `values`, `counters` or `expect`".to_owned()
             }
             _ => return Ok(()),

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use lanesim_ir::text::Listing;
 use lanesim_ir::{Device, Program};
 use lanesim_lower::Pass;
 use lanesim_sim::{self as sim, Executable};
@@ -59,6 +60,9 @@ pub fn replay(scenario: &Scenario, bless: bool) -> Result<Replay, Error> {
     if report.is_none() || !scenario.values.is_empty() || !scenario.counters.is_empty() {
         scenario.run_last(&mut replay, bless)?;
     }
+    if !scenario.shows.is_empty() {
+        replay.failures.extend(scenario.not_shown().map_err(in_scenario)?);
+    }
     let missing = scenario.mentions.iter().filter(|text| !replay.account.contains(*text));
     replay
         .failures
@@ -86,6 +90,19 @@ impl Scenario {
         Ok(lowered
             .or_else(|| self.after.clone())
             .unwrap_or_else(|| (self.program.clone(), self.options.device.clone())))
+    }
+
+    /// The first of `shows` that the last program's listing does not have after those before it.
+    fn not_shown(&self) -> Result<Option<String>, Error> {
+        let listing = Listing::new(&self.last_program()?.0).to_string();
+        let (mut rest, mut place) = (listing.as_str(), String::new());
+        for text in &self.shows {
+            match rest.split_once(text.as_str()) {
+                Some((_, after)) => (rest, place) = (after, format!(" after `{text}`")),
+                None => return Ok(Some(format!("the program does not show `{text}`{place}:\n{listing}"))),
+            }
+        }
+        Ok(None)
     }
 
     fn unmet_by(&self, report: &Report) -> Vec<String> {
