@@ -61,10 +61,10 @@ const WORKLOADS: &[Workload] = &[
             output @color : f32x4 location 0
             vertex fn main() {
               %p = input @p",
-        piece: "%p# = mul %p, #.5
-            store_output @position, %p#
-            %old# = load_output @position
-            store_output @color, %old#, mask: 0b0110",
+        piece: "%old# = load_output @position
+            store_output @color, %old#, mask: 0b0110
+            %p# = mul %p, #.5
+            store_output @position, %p#",
     },
     Workload {
         name: "kernel roots",
