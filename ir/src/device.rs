@@ -31,6 +31,7 @@ impl Program {
             let kind = match (param.role, operand) {
                 (Role::Offset, Operand::Value(_)) => HandleKind::TexelOffset,
                 (Role::Sampler, _) => HandleKind::Sampler,
+                (Role::Conversion, _) => HandleKind::Image,
                 _ => match &self[operand.handle()?.global].kind {
                     GlobalKind::Memory(_) if inst.op == Op::BufferSize => HandleKind::BufferSize,
                     GlobalKind::Memory(memory) if memory.space == Space::Uniform => HandleKind::UniformBuffer,
@@ -103,12 +104,16 @@ pub struct Device {
     pub sampler: Sharing,
     /// The texel offset of a sample, gather or fetch. An offset carries no mark.
     pub texel_offset: Sharing,
-    /// The descriptor of a storage image.
+    /// The descriptor of a storage image, or the conversion of a framebuffer load.
     pub image: Sharing,
     /// Whether implicit LOD is defined when the texture or sampler differs within a quad.
     pub quad_divergent_implicit_lod: bool,
     /// Whether a texel outside its image reads as zero and ignores writes, instead of faulting.
     pub robust_image_access: bool,
+    /// Whether a kernel's `sqrt` and `rsqrt` have a shader's domains, instead of OpenCL's NaNs and infinities.
+    pub native_roots: bool,
+    /// Whether a kernel's BGRA buffer images are bound as RGBA, so that reads and writes swap red and blue.
+    pub bgra_buffers_as_rgba: bool,
 }
 
 impl Device {
@@ -132,6 +137,8 @@ impl Device {
             image: sharing,
             quad_divergent_implicit_lod: false,
             robust_image_access: false,
+            native_roots: false,
+            bgra_buffers_as_rgba: false,
         }
     }
 

@@ -15,6 +15,26 @@ pub enum Encoding {
     Sint,
 }
 
+/// The order in memory of a four-channel image's channels. A kernel learns it only when it runs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+pub enum ChannelOrder {
+    /// Red first.
+    #[default]
+    Rgba,
+    /// Blue first.
+    Bgra,
+}
+
+impl ChannelOrder {
+    /// What `channel_order` gives for it: OpenCL's `CL_RGBA` or `CL_BGRA`.
+    pub const fn code(self) -> u32 {
+        match self {
+            Self::Rgba => 0x10b5,
+            Self::Bgra => 0x10b6,
+        }
+    }
+}
+
 macro_rules! formats {
     ($($encoding:ident { $($variant:ident $word:literal $bits:tt),+ })+) => {
         keywords! {

@@ -41,7 +41,7 @@ pub use close::close_regions;
 pub use constant::{Constant, Number};
 pub use device::{Channels, Device, HandleKind, Sharing};
 pub use divergence::Divergence;
-pub use format::{Encoding, Format};
+pub use format::{ChannelOrder, Encoding, Format};
 pub use global::{
     Binding, Dimension, Field, Global, GlobalData, GlobalKind, ImageType, Location, Memory, Shape, Space,
     Varying,

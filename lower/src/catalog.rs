@@ -2,10 +2,10 @@
 
 use lanesim_ir::unknown_word;
 
-use crate::{Pass, drop_uniform_marks, non_uniform};
+use crate::{Pass, drop_uniform_marks, fixup_builtins, non_uniform};
 
 /// Every built-in pass.
-pub const CATALOG: &[PassInfo] = &[non_uniform::INFO, drop_uniform_marks::INFO];
+pub const CATALOG: &[PassInfo] = &[non_uniform::INFO, drop_uniform_marks::INFO, fixup_builtins::INFO];
 
 /// The `KEY=VALUE` pairs that a pass was given, in order. Each key is one that it lists.
 pub(crate) type Given<'a> = [(&'a str, &'a str)];

@@ -5,12 +5,14 @@
 
 mod catalog;
 mod drop_uniform_marks;
+mod fixup_builtins;
 mod non_uniform;
 
 use lanesim_ir::{Device, Program, close_regions, verify};
 
 pub use catalog::{CATALOG, FlawInfo, PassInfo, configure};
 pub use drop_uniform_marks::DropUniformMarks;
+pub use fixup_builtins::{FixupBuiltins, FixupBuiltinsFlaw};
 pub use non_uniform::{NonUniform, NonUniformFlaw};
 
 /// A transformation of programs. A closure on `&mut Program` is one that keeps the device.

@@ -173,6 +173,8 @@ fn table(used: &Use, property: Property, inputs: &Inputs) -> Vec<u32> {
         Property::Size(axis) => extent.map_or(0, |extent| extent.size[axis]),
         Property::Samples => extent.map_or(0, |extent| extent.samples),
         Property::Levels => levels,
+        Property::ChannelOrder => extent.map_or(0, |extent| extent.order.code()),
+        Property::Holes => extent.map_or(0, |extent| extent.holes),
     };
     let entries: Vec<u32> = match inputs.textures.get(&used.resource) {
         Some(textures) => {

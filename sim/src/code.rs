@@ -309,6 +309,8 @@ pub(crate) enum Property {
     Size(usize),
     Samples,
     Levels,
+    ChannelOrder,
+    Holes,
 }
 
 /// A resource that the code uses.

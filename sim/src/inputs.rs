@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use lanesim_ir::{Binding, Builtin, Format, GlobalData, GlobalKind, ImageType, Memory, Space};
+use lanesim_ir::{Binding, Builtin, ChannelOrder, Format, GlobalData, GlobalKind, ImageType, Memory, Space};
 
 use crate::{Sampler, Texture};
 
@@ -69,16 +69,25 @@ impl<T> From<Vec<T>> for Descriptors<T> {
     }
 }
 
-/// The size of an image's base level.
+/// The size of an image's base level, and how it lies in memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Extent {
     /// Width, height, and depth or layers. A cube takes six layers. An axis that the shape lacks is 1.
     pub size: [u32; 3],
     /// Samples in each texel.
     pub samples: u32,
+    /// The order of its channels. Texels are always given as red, green, blue and alpha.
+    pub order: ChannelOrder,
+    /// The texels that `sparse_load` finds without memory: bit `n` for each whose number is `n` modulo 32.
+    pub holes: u32,
 }
 
 impl Extent {
+    /// An RGBA image with no holes.
+    pub const fn new(size: [u32; 3], samples: u32) -> Self {
+        Self { size, samples, order: ChannelOrder::Rgba, holes: 0 }
+    }
+
     /// How many texels there are, counting each sample as one.
     pub fn texels(self) -> u64 {
         self.size.iter().fold(self.samples.into(), |count: u64, &size| count.saturating_mul(size.into()))

@@ -49,7 +49,7 @@ impl Texture {
         }
         let words = if levels[0].len() as u64 == extent.texels() { 1 } else { 4 };
         let levels = (0..).zip(levels).map(|(level, data)| {
-            let Extent { size: [x, y, z], samples } = Self::level_extent(shape, extent, level);
+            let Extent { size: [x, y, z], samples, .. } = Self::level_extent(shape, extent, level);
             let found = data.len();
             Array4::from_shape_vec([z * samples, y, x, words].map(|size| size as usize), data).map_err(|_| {
                 format!("level {level} has {} texels, which {found} words do not fill", x * y * z * samples)
@@ -65,9 +65,10 @@ impl Texture {
     }
 
     /// The size of one level.
-    pub fn level_extent(shape: Shape, Extent { size: [x, y, z], samples }: Extent, level: u32) -> Extent {
+    pub fn level_extent(shape: Shape, base: Extent, level: u32) -> Extent {
+        let [x, y, z] = base.size;
         let halved = |size: u32| size.unbounded_shr(level).max(1);
-        Extent { size: [halved(x), halved(y), if shape == Shape::D3 { halved(z) } else { z }], samples }
+        Extent { size: [halved(x), halved(y), if shape == Shape::D3 { halved(z) } else { z }], ..base }
     }
 
     /// How its texels are arranged.

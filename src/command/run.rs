@@ -136,6 +136,8 @@ fn read_texture(file: &str) -> Result<Input, Error> {
     Ok(Input::Image {
         size: vec![width, height],
         samples: None,
+        order: lanesim::ir::ChannelOrder::Rgba,
+        holes: 0,
         levels: Vec::new(),
         words: vec![sim::Buffer::from_bytes(&bytes).words],
     })

@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
-use lanesim_ir::{Binding, Builtin, Field, Number, Scalar, Stage};
-use lanesim_sim::{Buffer, Class, Column, Descriptors, Inputs, Presence, Resource, device_address, limits};
+use lanesim_ir::{Binding, Builtin, ChannelOrder, Field, Number, Scalar, Shape, Stage};
+use lanesim_sim::{
+    Buffer, Class, Column, Descriptors, Extent, Inputs, Presence, Resource, device_address, limits,
+};
 
 use super::given::Pins;
 use super::interface::{each_scalar, write_number};
@@ -223,7 +225,7 @@ impl<'a> Drawing<'a> {
             }
             Class::Texture(ty) => {
                 let texture = |_| {
-                    let extent = textures::extent(ty.shape, least, &mut self.dice);
+                    let extent = self.extent(ty.shape, least);
                     let is_bounded = !ty.texel.is_float() || self.bounds(source) != Bounds::default();
                     let numbers = is_bounded.then(|| self.numbers(source, ty.texel));
                     Arc::new(textures::texture(ty, extent, self.look, numbers, &mut self.dice))
@@ -237,7 +239,7 @@ impl<'a> Drawing<'a> {
                     least = [0, 1, 2].map(|axis| least[axis].max(self.grid[axis].min(1 << 12)));
                 }
                 let image = |_| {
-                    let extent = textures::extent(ty.shape, least, &mut self.dice);
+                    let extent = self.extent(ty.shape, least);
                     textures::image(format, extent, self.numbers(source, ty.texel), &mut self.dice)
                 };
                 inputs
@@ -249,6 +251,18 @@ impl<'a> Drawing<'a> {
                 inputs.buffers.insert(resource, Descriptors { length, items });
             }
         }
+    }
+
+    /// An image's size and, where a program can tell, its channel order and its holes.
+    fn extent(&mut self, shape: Shape, least: [u32; 3]) -> Extent {
+        let mut extent = textures::extent(shape, least, &mut self.dice);
+        if self.from.interface.stage == Stage::Kernel && self.dice.one_in(2) {
+            extent.order = ChannelOrder::Bgra;
+        }
+        if self.from.interface.has_sparse_loads {
+            extent.holes = (self.dice.bits() & self.dice.bits()) as u32;
+        }
+        extent
     }
 
     fn buffer(&mut self, resource: Resource, item: u32, least_bytes: u32) -> Buffer {

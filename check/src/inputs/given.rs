@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
-use lanesim_ir::{Field, Number, Scalar, unknown_word};
+use lanesim_ir::{ChannelOrder, Field, Number, Scalar, unknown_word};
 use lanesim_sim::{Buffer, Class, Column, Descriptors, Extent, Inputs, Presence, Resource, Sampler, Texture};
 use serde::de::{self, Deserialize, Deserializer};
 
@@ -72,6 +72,12 @@ pub enum Input {
         size: Vec<u32>,
         /// Samples in a texel.
         samples: Option<u32>,
+        /// The order of its channels in memory. Texels are written here as RGBA whatever it is.
+        #[serde(default)]
+        order: ChannelOrder,
+        /// The texels that have no memory, as in [`Extent::holes`].
+        #[serde(default)]
+        holes: u32,
         /// Each level's texels, channel after channel.
         #[serde(default)]
         levels: Vec<Vec<Literal>>,
@@ -327,7 +333,7 @@ impl Pins {
             (Input::Sampler(_), _) => {
                 return Err("its bias must be finite, and `min_lod` at most `max_lod`".to_owned());
             }
-            (Input::Image { size, samples, levels, words }, _) => {
+            (Input::Image { size, samples, order, holes, levels, words }, _) => {
                 let (Class::Texture(ty) | Class::Image(ty, _)) = resource.class else { return Ok(()) };
                 if !(1..=3).contains(&size.len()) || levels.is_empty() == words.is_empty() {
                     return Err(
@@ -337,6 +343,8 @@ impl Pins {
                 let extent = Extent {
                     size: [0, 1, 2].map(|axis| size.get(axis).copied().unwrap_or(1)),
                     samples: samples.unwrap_or(1),
+                    order: *order,
+                    holes: *holes,
                 };
                 let mut all = words.clone();
                 for level in levels {

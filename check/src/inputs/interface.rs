@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use lanesim_ir::{
-    Binding, BuiltinSlot, Field, Global, GlobalData, GlobalKind, Memory, Number, Operand, Program, Scalar,
-    Stage, Varying, limits,
+    Binding, BuiltinSlot, Field, Global, GlobalData, GlobalKind, Memory, Number, Op, Operand, Program,
+    Scalar, Stage, Varying, limits,
 };
 use lanesim_sim::{Class, Column, Destination, Resource};
 
@@ -64,6 +64,7 @@ pub struct Interface {
     /// The constants that the programs name, since their behaviour changes around those.
     pub(crate) integers: Vec<u64>,
     pub(crate) floats: Vec<f64>,
+    pub(crate) has_sparse_loads: bool,
 }
 
 fn component_name(width: usize, component: usize) -> String {
@@ -107,6 +108,7 @@ impl Interface {
             outputs: BTreeMap::new(),
             integers: Vec::new(),
             floats: Vec::new(),
+            has_sparse_loads: false,
         };
         let (mut integers, mut floats) = (BTreeSet::new(), BTreeSet::new());
         for (index, program) in programs.iter().enumerate() {
@@ -128,6 +130,7 @@ impl Interface {
                         interface.columns.insert(Column::Builtin(builtin, component as u32), slot);
                     }
                 }
+                interface.has_sparse_loads |= data.op == Op::SparseLoad;
                 integers.extend(data.regions.iter().flat_map(|&region| &program[region].case.values));
                 for constant in data.uses().filter_map(|value| program.as_constant(value)) {
                     for number in (0..constant.ty.width).filter_map(|component| constant.component(component))

@@ -44,7 +44,7 @@ pub(super) fn extent(shape: Shape, least: [u32; 3], dice: &mut Dice) -> Extent {
         Shape::Cube => [x.max(y), x.max(y), 6],
         Shape::CubeArray => [x.max(y), x.max(y), 6 * layers.div_ceil(3)],
     };
-    Extent { size, samples: if shape.is_multisample() { 8 } else { 1 } }
+    Extent::new(size, if shape.is_multisample() { 8 } else { 1 })
 }
 
 /// `numbers` gives the texels if they are integers, or if they must stay within bounds.

@@ -5,7 +5,7 @@
 
 use std::fmt::Write;
 
-use lanesim_ir::{Device, Program};
+use lanesim_ir::{ChannelOrder, Device, Program};
 use lanesim_sim::{Descriptors, Extent, Presence};
 
 use super::VERSION;
@@ -50,7 +50,10 @@ fn words(words: &[u32]) -> String {
 
 fn image<'a>(extent: Extent, levels: impl Iterator<Item = &'a [u32]>) -> String {
     let levels = levels.map(words).collect::<Vec<_>>().join(", ");
-    format!("Image(size: {:?}, samples: {}, words: [{levels}])", extent.size, extent.samples)
+    let Extent { size, samples, order, holes } = extent;
+    let order = if order == ChannelOrder::Rgba { String::new() } else { format!(" order: {order:?},") };
+    let holes = if holes == 0 { String::new() } else { format!(" holes: {holes:#x},") };
+    format!("Image(size: {size:?}, samples: {samples},{order}{holes} words: [{levels}])")
 }
 
 fn elements<T>(array: &Descriptors<T>, item: impl Fn(&T) -> String) -> String {

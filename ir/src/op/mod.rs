@@ -22,7 +22,7 @@ keywords! {
         /// One of several operands that differ only by position.
         Argument "argument",
         Value "value", Condition "condition", Expected "expected",
-        Place "place", Resource "resource", Sampler "sampler",
+        Place "place", Resource "resource", Sampler "sampler", Conversion "conversion",
         Coordinate "coordinate", Lod "lod", Bias "bias", Ddx "ddx", Ddy "ddy", MinLod "min_lod",
         Offset "offset", Reference "reference", Sample "sample",
         Component "component", Mask "mask", High "high",
@@ -94,6 +94,7 @@ pub(crate) enum Takes {
     Image,
     TextureOrImage,
     StorageBuffer,
+    UniformBuffer,
     Private,
     Input,
     Output,

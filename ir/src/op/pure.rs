@@ -289,9 +289,9 @@ arithmetic! {
     /// The exponent that goes with `significand`; poison unless finite.
     Exponent "exponent" (a: T) -> i32 { float => M::frexp(a).1, poison if !a.is_finite(); }
 
-    /// The square root; poison below zero.
+    /// The square root; poison below zero, where a kernel has NaN.
     Sqrt "sqrt" (a: T) -> T { float => a.sqrt(), poison if a < 0.0; }
-    /// Its reciprocal; poison at or below zero.
+    /// Its reciprocal; poison at or below zero, where a kernel has an infinity or NaN.
     Rsqrt "rsqrt" (a: T) -> T { float => (1.0 / (a as f64).sqrt()) as V, poison if a <= 0.0; }
     /// e to the power.
     Exp "exp" (a: T) -> T { float => M::exp(a); }

@@ -78,6 +78,13 @@ operations! {
     /// written. With `high: 1`, 16-bit values go to the upper halves of their slots.
     StoreOutput "store_output" (Resource: Output, Value: Anything; Component: Number, Mask: Number, High: Number)
         -> Nothing, Write;
+    /// Reads a packed framebuffer pixel from a `u32` input, and unpacks it as the low two bits of a uniform
+    /// buffer's first word say: RGBA8, BGRA8, RGB10A2 or RGBA4.
+    LoadConvertedInput "load_converted_input" (Resource: Input, Conversion: UniformBuffer)
+        -> Exactly(Scalar::F32.times(4)), Invocation;
+    /// Likewise, for the pixel that this invocation has stored to an output.
+    LoadConvertedOutput "load_converted_output" (Resource: Output, Conversion: UniformBuffer)
+        -> Exactly(Scalar::F32.times(4)), Read;
 
     /// Reads memory.
     Load "load" (Place: Place) -> Declared, Read;
@@ -117,6 +124,14 @@ operations! {
         -> Texel, Read;
     /// Reads one texel of a storage image.
     ImageLoad "image_load" (Resource: Image, Coordinate: TexelCoordinate; Sample: Integer) -> Texel, Read;
+    /// Reads one texel, and gives a fifth component: 1 if the texel has memory, else 0 with poison in the rest.
+    SparseLoad "sparse_load" (Resource: TextureOrImage, Coordinate: TexelCoordinate; Lod: Integer, Sample: Integer)
+        -> Special, Read;
+    /// Four bits for each sample of a texel: the lowest sample with the same colour. Poison beyond 8 samples.
+    FragmentMask "fragment_mask" (Resource: TextureOrImage, Coordinate: TexelCoordinate) -> Exactly(U32), Read;
+    /// Whether a texel's `fragment_mask` is 0, so that all its samples have one colour.
+    SamplesIdentical "samples_identical" (Resource: TextureOrImage, Coordinate: TexelCoordinate)
+        -> Exactly(BOOL), Read;
     /// Writes one texel of a storage image.
     ImageStore "image_store" (Resource: Image, Coordinate: TexelCoordinate, Value: Texel; Sample: Integer)
         -> Nothing, Write;
@@ -132,6 +147,8 @@ operations! {
     Levels "levels" (Resource: TextureOrImage) -> Exactly(U32), Read;
     /// The number of samples in a texel.
     Samples "samples" (Resource: TextureOrImage) -> Exactly(U32), Read;
+    /// In a kernel, the order of an image's channels as OpenCL numbers it: `0x10b5` for RGBA, `0x10b6` for BGRA.
+    ChannelOrder "channel_order" (Resource: TextureOrImage) -> Exactly(U32), Read;
 
     /// True in the lowest active lane alone.
     Elect "elect" () -> Exactly(BOOL), Lanes;

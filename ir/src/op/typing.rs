@@ -192,6 +192,7 @@ impl<'a> Typing<'a> {
         let (fits, wanted) = match takes {
             Takes::Place => (space.is_some(), "memory"),
             Takes::StorageBuffer => (space == Some(Space::Storage), "a storage buffer"),
+            Takes::UniformBuffer => (space == Some(Space::Uniform), "a uniform buffer"),
             Takes::Private => (space == Some(Space::Private), "private memory"),
             Takes::Texture => (matches!(kind, Texture(_) | Combined(_)), "a texture"),
             Takes::Sampler => (matches!(kind, Sampler | Combined(_)), "a sampler"),
@@ -235,6 +236,7 @@ impl<'a> Typing<'a> {
             Gives::Special => match (op, self.inst.operands.first()) {
                 (Op::Builtin, Some(Operand::Builtin(builtin))) => Some(builtin.ty()),
                 (Op::Size, _) => self.image().map(|image| Scalar::U32.times(image.shape.size_axes())),
+                (Op::SparseLoad, _) => self.image().map(|image| image.texel.times(5)),
                 (Op::Vector, _) => Some(self.joined_type()?),
                 (Op::Extract, _) => Some(self.extracted_type()?),
                 _ => None,
@@ -284,7 +286,7 @@ impl<'a> Typing<'a> {
         }
         let is_derivative =
             matches!(op, Op::Ddx | Op::Ddy | Op::DdxFine | Op::DdyFine | Op::DdxCoarse | Op::DdyCoarse);
-        if is_derivative || matches!(op, Op::Demote | Op::Terminate) {
+        if is_derivative || matches!(op, Op::Demote | Op::Terminate) || self.inst.has(Role::Conversion) {
             require!(stage == Stage::Fragment, "`{name}` is for fragment programs only");
         }
         match op {
@@ -306,6 +308,8 @@ impl<'a> Typing<'a> {
                 require!(self.inst.number(Role::Lane) < Some(3), "the direction must be 0, 1 or 2")
             }
             Op::Barrier => require!(stage.has_workgroups(), "a {stage} program has no workgroup to wait for"),
+            Op::ChannelOrder => require!(stage == Stage::Kernel, "`{name}` is for kernels only"),
+            Op::LoadConvertedInput | Op::LoadConvertedOutput => self.check_interface_access(Type::U32)?,
             Op::Input | Op::LoadOutput | Op::StoreOutput => self.check_interface_access(moved)?,
             _ if is_derivative => require!(moved.scalar == Scalar::F32, "`{name}` needs f32, not {moved}"),
             _ if self.inst.place().is_some() => self.check_memory_access(moved)?,
@@ -360,6 +364,9 @@ impl<'a> Typing<'a> {
                 has(Role::Sample) == shape.is_multisample(),
                 "`sample:` is for multisample images, which need it"
             );
+        }
+        if matches!(op, Op::FragmentMask | Op::SamplesIdentical) {
+            require!(shape.is_multisample(), "`{}` is for multisample images only", op.name());
         }
         if op == Op::Gather {
             require!(

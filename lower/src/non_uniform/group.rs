@@ -99,10 +99,11 @@ impl Grouper<'_> {
 
     /// Whether an access gives the same result wherever it stands.
     fn can_move(&self, data: &InstData, family: HandleKind) -> bool {
-        let reads_contents = matches!(data.op, Op::Load | Op::ImageLoad);
+        let is_query =
+            matches!(data.op, Op::BufferSize | Op::Size | Op::Levels | Op::Samples | Op::ChannelOrder);
         let may_change =
             family != HandleKind::UniformBuffer && data.handle().is_some_and(|h| self.written[h.global]);
-        data.op.info().effect == Effect::Read && !(reads_contents && may_change)
+        matches!(data.op.info().effect, Effect::Read | Effect::Invocation) && (is_query || !may_change)
     }
 
     /// The operands of an instruction that need a loop.

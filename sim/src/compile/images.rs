@@ -3,7 +3,7 @@
 //! A storage image is memory, with a word for each channel. A store rounds its value to what the format can
 //! hold, so a load needs no conversion.
 
-use lanesim_ir::{Encoding, Format, GlobalKind, ImageType, InstData, Op, Pure, Role, Scalar, Shape};
+use lanesim_ir::{Encoding, Format, GlobalKind, ImageType, InstData, Op, Pure, Role, Scalar, Shape, Type};
 use smallvec::smallvec;
 
 use super::handles::Descriptor;
@@ -13,11 +13,28 @@ use crate::Rule;
 use crate::code::{Kind, MemoryId, Preset, Property, QUAD, SampleInput, SampleResult, Sampling};
 use crate::rows::RowId;
 
+/// Each lane's texture or storage image.
+#[derive(Clone, Copy)]
+pub(super) struct Image {
+    pub descriptor: Descriptor,
+    pub ty: ImageType,
+    /// `None` for a texture.
+    pub format: Option<Format>,
+    is_written: bool,
+}
+
+impl Image {
+    /// The channels that a texel has in memory.
+    pub fn stored_type(self) -> Type {
+        self.ty.texel.times(self.format.map_or(4, |format| format.channel_bits().len()))
+    }
+}
+
 /// A texel of one level, and how large that is.
-struct Texel {
+pub(super) struct Texel {
     /// x, y, z and the sample.
-    place: [RowId; 4],
-    size: [RowId; 4],
+    pub place: [RowId; 4],
+    pub size: [RowId; 4],
     /// Where it is outside the image, on a device that allows that.
     outside: Option<RowId>,
 }
@@ -31,17 +48,29 @@ impl Compiler<'_> {
     pub(super) fn image_operation(&mut self, data: &InstData) -> Words {
         let Some(global) = data.handle().map(|handle| handle.global) else { return Words::new() };
         let Some(ty) = self.program[global].image_type() else { return Words::new() };
-        let image = self.descriptor(data, Role::Resource);
-        match (data.op, &self.program[global].kind) {
-            (Op::Levels, _) => smallvec![self.lookup(image, Property::Levels)],
-            (Op::Samples, _) => smallvec![self.lookup(image, Property::Samples)],
-            (Op::Size, _) => self.size(data, image, ty.shape),
-            (Op::Fetch, _) => self.fetch(data, image, ty.shape),
-            (_, GlobalKind::Image(_, format)) => {
-                let format = format.unwrap_or(Format::widest(ty.texel));
-                self.storage_access(data, image, ty, format, self.written[global])
+        let descriptor = self.descriptor(data, Role::Resource);
+        let format = match self.program[global].kind {
+            GlobalKind::Image(_, format) => Some(format.unwrap_or(Format::widest(ty.texel))),
+            _ => None,
+        };
+        let image = Image { descriptor, ty, format, is_written: self.written[global] };
+        match (data.op, format) {
+            (Op::Levels, _) => smallvec![self.lookup(descriptor, Property::Levels)],
+            (Op::Samples, _) => smallvec![self.lookup(descriptor, Property::Samples)],
+            (Op::ChannelOrder, _) => smallvec![self.channel_order(image)],
+            (Op::Size, _) => self.size(data, descriptor, ty.shape),
+            (Op::Fetch | Op::ImageLoad, _) => {
+                let (texel, level) = self.named_texel(data, image);
+                self.read_texel(image, &texel, level)
             }
-            _ => self.sample(data, image, ty),
+            (Op::SparseLoad, _) => self.sparse_load(data, image),
+            (Op::FragmentMask, _) => smallvec![self.fragment_mask(data, image)],
+            (Op::SamplesIdentical, _) => {
+                let mask = self.fragment_mask(data, image);
+                smallvec![self.u32(Pure::Eq, mask, 0u32)]
+            }
+            (_, Some(format)) => self.write_texel(data, image, format),
+            (_, None) => self.sample(data, descriptor, ty),
         }
     }
 
@@ -116,56 +145,63 @@ impl Compiler<'_> {
         self.guarded(is_inside, access).into_iter().map(|row| self.select(outside, fallback, row)).collect()
     }
 
-    fn fetch(&mut self, data: &InstData, texture: Descriptor, shape: Shape) -> Words {
-        let (level, is_missing) = self.level(data, texture);
-        let texel = self.texel(data, texture, shape, (level, is_missing));
-        let [x, y, z, sample] = texel.place;
-        let (level, slice) =
-            (self.poison_if(is_missing, level), self.scale_and_add(z, texel.size[3], sample));
-        self.inside(&texel, Preset::Word(0), |c| {
-            c.give_words(4, Kind::Fetch(texture.resource), [texture.item, level, x, y, slice])
-        })
+    /// The texel that an operation names, and the level that it is in.
+    pub(super) fn named_texel(&mut self, data: &InstData, image: Image) -> (Texel, RowId) {
+        let (level, is_missing) = self.level(data, image.descriptor);
+        let texel = self.texel(data, image.descriptor, image.ty.shape, (level, is_missing));
+        (texel, if data.has(Role::Lod) { self.poison_if(is_missing, level) } else { level })
     }
 
-    fn storage_access(
-        &mut self,
-        data: &InstData,
-        image: Descriptor,
-        ty: ImageType,
-        format: Format,
-        is_written: bool,
-    ) -> Words {
-        let level = self.level(data, image);
-        let texel = self.texel(data, image, ty.shape, level);
-        let channels = format.channel_bits().len();
+    /// The four channels of a texel.
+    pub(super) fn read_texel(&mut self, image: Image, texel: &Texel, level: RowId) -> Words {
+        let rows = match image.format {
+            None => {
+                let ([x, y, z, sample], Descriptor { resource, item, .. }) = (texel.place, image.descriptor);
+                let slice = self.scale_and_add(z, texel.size[3], sample);
+                self.inside(texel, Preset::Word(0), |c| {
+                    c.give_words(4, Kind::Fetch(resource), [item, level, x, y, slice])
+                })
+            }
+            Some(_) => {
+                let (address, ty) = (self.texel_address(image, texel), image.stored_type());
+                let mut rows = self.inside(texel, Preset::Word(0), |c| c.load(address, ty));
+                let one = if ty.scalar.is_float() { 1f32.to_bits() } else { 1 };
+                rows.extend([0, 0, 0, one][ty.width..].iter().map(|&word| self.row(word)));
+                rows
+            }
+        };
+        self.as_bound(image, rows)
+    }
+
+    fn texel_address(&mut self, image: Image, texel: &Texel) -> Address {
         let mut index = texel.place[2];
         for axis in [3, 1, 0] {
             index = self.scale_and_add(index, texel.size[axis], texel.place[axis]);
         }
-        let address = Address {
-            memory: MemoryId::Resource(image.resource),
-            item: image.item,
-            offset: self.u32(Pure::Mul, index, 4 * channels as u32),
+        Address {
+            memory: MemoryId::Resource(image.descriptor.resource),
+            item: image.descriptor.item,
+            offset: self.u32(Pure::Mul, index, image.stored_type().bytes()),
             constant: 0,
             is_aligned: true,
-            is_written,
+            is_written: image.is_written,
             is_private: false,
-        };
+        }
+    }
+
+    /// A store or an atomic.
+    fn write_texel(&mut self, data: &InstData, image: Image, format: Format) -> Words {
+        let (texel, _) = self.named_texel(data, image);
+        let address = self.texel_address(image, &texel);
         match (data.op, data.value(Role::Value)) {
-            (Op::ImageLoad, _) => {
-                let mut rows =
-                    self.inside(&texel, Preset::Word(0), |c| c.load(address, ty.texel.times(channels)));
-                let one = if ty.texel.is_float() { 1f32.to_bits() } else { 1 };
-                rows.extend([0, 0, 0, one][channels..].iter().map(|&word| self.row(word)));
-                rows
-            }
             (Op::ImageStore, Some(value)) => {
-                let given = self.words(value).into_iter().zip(format.channel_bits());
+                let given = self.words(value);
+                let given = self.as_bound(image, given).into_iter().zip(format.channel_bits());
                 let rows: Words =
                     given.map(|(row, &bits)| self.quantize(row, format.encoding(), bits)).collect();
-                self.inside(&texel, Preset::Word(0), |c| c.store(address, ty.texel.times(channels), &rows))
+                self.inside(&texel, Preset::Word(0), |c| c.store(address, image.stored_type(), &rows))
             }
-            _ => self.inside(&texel, Preset::PoisonWord, |c| c.atomic(data, address, ty.texel)),
+            _ => self.inside(&texel, Preset::PoisonWord, |c| c.atomic(data, address, image.ty.texel)),
         }
     }
 

@@ -310,7 +310,7 @@ impl Compiler<'_> {
         };
         let global = &self.program[handle.global];
         let (words, stride) = (varying.ty.words() as u32, varying.stride());
-        let (memory, first, stride) = if data.op == Op::Input {
+        let (memory, first, stride) = if matches!(global.kind, GlobalKind::Input(_)) {
             let columns = &mut self.code.columns;
             let first = *self.placed[handle.global].get_or_insert_with(|| {
                 let (first, starts) = (
@@ -334,7 +334,11 @@ impl Compiler<'_> {
         let first = first as u32 + data.number(Role::Component).unwrap_or(0) * scalar.words() as u32;
         let part: Type = if scalar.words() == 2 { Type::U32 } else { scalar.into() };
         let stored = data.value(Role::Value).map(|value| self.words(value));
-        let count = stored.as_ref().map_or_else(|| self.program[data.results[0]].ty.words(), Words::len);
+        let count = match &stored {
+            Some(rows) => rows.len(),
+            None if data.has(Role::Conversion) => 1,
+            None => self.program[data.results[0]].ty.words(),
+        };
         let mut result = Words::new();
         for word in 0..count {
             let item = self.scale_and_add(element, stride, first + word as u32);

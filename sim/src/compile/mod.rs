@@ -12,7 +12,9 @@ mod fuse;
 mod handles;
 mod images;
 mod memory;
+mod opencl;
 mod subgroup;
+mod texels;
 mod values;
 
 use lanesim_ir::{Device, Effect, Global, IdMap, Inst, Op, Program, Target, Value, VerifyError, verify};
@@ -168,6 +170,7 @@ impl<'a> Compiler<'a> {
             Op::Select | Op::Convert | Op::Bitcast | Op::Vector | Op::Extract => self.rearrangement(data),
             Op::Builtin => self.builtin(data),
             Op::Input | Op::LoadOutput | Op::StoreOutput => self.interface_access(data),
+            Op::LoadConvertedInput | Op::LoadConvertedOutput => self.load_converted(data),
             Op::Forget | Op::BufferSize => self.memory_query(data),
             Op::Barrier | Op::SubgroupBarrier | Op::MemoryBarrier | Op::Demote => self.fence(data.op),
             _ if data.place().is_some() => self.memory_access(data),

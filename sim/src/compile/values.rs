@@ -17,6 +17,9 @@ impl Compiler<'_> {
             let rows: Vec<Words> = operands.iter().map(|&value| self.component(value, index)).collect();
             let rows: Vec<&[RowId]> = rows.iter().map(Words::as_slice).collect();
             let mut component = self.apply(op, scalar, &rows);
+            if self.has_opencl_domain(op) {
+                component = self.complete_root(op, scalar, rows[0], &component);
+            }
             if ty.scalar.is_float() && !data.precise {
                 let floats =
                     operands.iter().zip(&rows).filter(|(value, _)| self.program[**value].ty.scalar == scalar);
