@@ -5,6 +5,7 @@
 
 mod catalog;
 mod drop_uniform_marks;
+mod fixup_builtins;
 mod gate_samples;
 mod non_uniform;
 mod output_stores;
@@ -13,6 +14,7 @@ use lanesim_ir::{Device, Program, close_regions, verify};
 
 pub use catalog::{CATALOG, FlawInfo, PassInfo, configure};
 pub use drop_uniform_marks::DropUniformMarks;
+pub use fixup_builtins::{FixupBuiltins, FixupBuiltinsFlaw};
 pub use gate_samples::{GateSamples, GateSamplesFlaw};
 pub use non_uniform::{NonUniform, NonUniformFlaw};
 pub use output_stores::{OutputStores, OutputStoresFlaw};

@@ -311,6 +311,8 @@ pub(crate) enum Property {
     Size(usize),
     Samples,
     Levels,
+    ChannelOrder,
+    Holes,
 }
 
 /// A resource that the code uses.
