@@ -2,8 +2,8 @@
 
 use std::fmt::{self, Write};
 
-use lanesim_ir::{Inst, Number, Program};
-use lanesim_sim::{Class, Counters, Destination, Fault, Inputs, Presence, Sampler};
+use lanesim_ir::{ChannelOrder, Inst, Number, Program};
+use lanesim_sim::{Class, Counters, Destination, Extent, Fault, Inputs, Presence, Sampler};
 use serde::Serialize;
 
 use crate::inputs::{Interface, read_number};
@@ -258,6 +258,15 @@ pub(crate) fn summarise(interface: &Interface, inputs: &Inputs) -> Vec<String> {
         });
         let shown: Vec<String> = textures.take(2).collect();
         lines.push(shown.join(", ") + if array.items.len() > shown.len() { ", ..." } else { "" });
+    }
+    let images = inputs.buffers.iter().map(|(at, array)| (at, array.items.iter().filter_map(|image| image.extent).collect()));
+    let textures = inputs.textures.iter().map(|(at, array)| (at, array.items.iter().map(|texture| texture.extent()).collect()));
+    for (&resource, extents) in images.chain(textures).collect::<Vec<(_, Vec<Extent>)>>() {
+        let named = |is_odd: fn(&Extent) -> bool| {
+            list(extents.iter().zip(0..).filter(|(extent, _)| is_odd(extent)).map(|(_, item)| interface.item_name(resource, item)))
+        };
+        let odd = [("BGRA", named(|extent| extent.order != ChannelOrder::Rgba)), ("with holes", named(|extent| extent.holes != 0))];
+        lines.extend(odd.into_iter().filter(|(_, names)| !names.is_empty()).map(|(what, names)| format!("{what}: {names}")));
     }
     for (&resource, array) in &inputs.samplers {
         for (sampler, item) in

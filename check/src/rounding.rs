@@ -4,7 +4,7 @@
 //! with each inexact result moved within its allowed error, and a difference stands only if the two spreads of
 //! results stay clearly apart. In the original, an infinity or a NaN in such arithmetic gives poison.
 
-use lanesim_ir::{Number, Scalar};
+use lanesim_ir::{Number, Scalar, Stage};
 use lanesim_sim::{Jitter, Run, Settings};
 
 use crate::Error;
@@ -107,7 +107,9 @@ pub(crate) fn judge_sides(
 ) -> Result<Outcome, Error> {
     let run = |which: usize, seed: Option<u64>| -> Result<Run, Error> {
         let Case { pair, trial, settings } = *cases[which];
-        let settings = Settings { jitter: Jitter { seed, finite: which == 0 }, ..settings };
+        // OpenCL, unlike Vulkan, promises infinities and NaNs.
+        let finite = which == 0 && pair.interface.stage != Stage::Kernel;
+        let settings = Settings { jitter: Jitter { seed, finite }, ..settings };
         pair.jittered()[which].run(&trial.inputs, settings).map_err(Error::input)
     };
     let is_clean = |run: &Run| run.fault.is_none() && run.race.is_none();

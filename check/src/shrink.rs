@@ -5,7 +5,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use lanesim_ir::{Scalar, Stage};
+use lanesim_ir::{ChannelOrder, Scalar, Stage};
 use lanesim_sim::{Class, Destination, Extent, Presence, Resource, Sampler, Texture};
 
 use crate::inputs::{Interface, Trial};
@@ -100,6 +100,19 @@ impl<T> Shrinker<'_, T> {
     }
 
     fn textures(&mut self) {
+        let changes: [fn(&mut Extent); 2] = [|extent| extent.holes = 0, |extent| extent.order = ChannelOrder::Rgba];
+        for change in changes {
+            self.attempt(|trial| {
+                let images = trial.inputs.buffers.values_mut().flat_map(|array| &mut array.items);
+                images.filter_map(|image| image.extent.as_mut()).for_each(change);
+                for texture in trial.inputs.textures.values_mut().flat_map(|array| &mut array.items) {
+                    let mut extent = texture.extent();
+                    change(&mut extent);
+                    let changed = Texture::new(texture.shape(), extent, texture.levels().map(<[u32]>::to_vec).collect());
+                    *texture = changed.map_or(texture.clone(), Arc::new);
+                }
+            });
+        }
         for (resource, count) in
             self.trial.inputs.samplers.iter().map(|(&at, array)| (at, array.items.len())).collect::<Vec<_>>()
         {

@@ -114,7 +114,7 @@ impl<'a> Slicer<'a> {
                     self.stored.get(&handle.global).into_iter().flatten().map(|&value| (value, as_bits)),
                 );
                 match (Resource::of(global), data.place(), global.varying()) {
-                    (_, _, Some(varying)) if data.op == Op::Input => {
+                    (_, _, Some(varying)) if matches!(data.op, Op::Input | Op::LoadConvertedInput) => {
                         slots(global, varying)
                             .for_each(|(at, slot)| found(Source::Column(Column::Slot(at)), slot.scalar));
                     }
@@ -125,7 +125,7 @@ impl<'a> Slicer<'a> {
                         });
                     }
                     (Some(resource), ..)
-                        if !matches!(data.op, Op::Size | Op::Levels | Op::Samples | Op::BufferSize) =>
+                        if !matches!(data.op, Op::Size | Op::Levels | Op::Samples | Op::ChannelOrder | Op::BufferSize) =>
                     {
                         found(Source::Texels(resource), ty.scalar);
                     }
