@@ -49,6 +49,8 @@ enum Command {
     Run(command::run::Arguments),
     /// Show a run: instructions down, lanes across
     Explain(command::explain::Arguments),
+    /// Show a kernel's thread payload
+    Layout(command::layout::Arguments),
     /// List the passes, with their options and flaws
     Passes(command::passes::Arguments),
 }
@@ -65,6 +67,7 @@ fn main() -> ExitCode {
             Command::Lower(arguments) => arguments.run(),
             Command::Run(arguments) => arguments.run(),
             Command::Explain(arguments) => arguments.run(),
+            Command::Layout(arguments) => arguments.run(),
             Command::Passes(arguments) => arguments.run(),
         });
     ExitCode::from(status.unwrap_or_else(|error| {

@@ -74,11 +74,24 @@ impl Options {
     fn sizes(&self) -> &[u32] {
         if self.subgroup_sizes.is_empty() { &[32, 4, 8, 16, 64, 128] } else { &self.subgroup_sizes }
     }
+
+    /// These options, with the subgroup sizes that lowered kernels are compiled for if none were given.
+    fn suited_to<'a>(&self, programs: impl IntoIterator<Item = &'a Program>) -> Self {
+        let mut options = self.clone();
+        if self.subgroup_sizes.is_empty() {
+            for payload in programs.into_iter().filter_map(|program| program.kernel.payload.as_ref()) {
+                let shared = options.sizes().iter().copied().filter(|size| payload.widths.contains(size));
+                options.subgroup_sizes = shared.collect();
+            }
+        }
+        options
+    }
 }
 
 /// Runs a chain of passes on `program`, and compares the result with it.
 pub fn check(program: &Program, passes: &[&dyn Pass], options: &Options) -> Result<Report, Error> {
     let stages = lanesim_lower::lower(program, &options.device, passes)?;
+    let options = &options.suited_to(stages.last().map(|(lowered, _)| lowered).or(Some(program)));
     let pair = |count: usize| {
         let (lowered, device) =
             stages[..count].last().map_or((program, &options.device), |(p, device)| (p, device));
@@ -98,6 +111,7 @@ pub fn check(program: &Program, passes: &[&dyn Pass], options: &Options) -> Resu
 /// Compares two programs. `device` is the second one's.
 pub fn diff(before: &Program, after: &Program, device: &Device, options: &Options) -> Result<Report, Error> {
     let after = without_newly_misplaced_marks(before, after);
+    let options = &options.suited_to([before, &after]);
     campaign::run(Pair::new([(before, &options.device), (&after, device)], options.exact)?, options, false)
 }
 

@@ -12,6 +12,8 @@ keywords! {
         SubgroupId "subgroup_id", NumSubgroups "num_subgroups",
         LocalId "local_id", LocalIndex "local_index", GlobalId "global_id",
         WorkgroupId "workgroup_id", NumWorkgroups "num_workgroups",
+        WorkDim "work_dim", GlobalSize "global_size", GlobalOffset "global_offset",
+        LocalSize "local_size", EnqueuedLocalSize "enqueued_local_size",
         /// Whether the invocation is a helper now: one from the start, or demoted since.
         Helper "helper",
         FragCoord "frag_coord", FrontFacing "front_facing", PointCoord "point_coord",
@@ -31,6 +33,7 @@ impl Builtin {
         match self {
             EqMask | GeMask | GtMask | LeMask | LtMask => Type::BALLOT,
             LocalId | GlobalId | WorkgroupId | NumWorkgroups => Scalar::U32.times(3),
+            GlobalSize | GlobalOffset | LocalSize | EnqueuedLocalSize => Scalar::U32.times(3),
             Helper | FrontFacing => Type::BOOL,
             FragCoord => Scalar::F32.times(4),
             Barycentric | TessCoord => Scalar::F32.times(3),
@@ -47,6 +50,9 @@ impl Builtin {
             SubgroupId | NumSubgroups | LocalId | LocalIndex | GlobalId | WorkgroupId | NumWorkgroups => {
                 stage.has_workgroups()
             }
+            WorkDim | GlobalSize | GlobalOffset | LocalSize | EnqueuedLocalSize => {
+                matches!(stage, Stage::Kernel)
+            }
             ViewIndex => !stage.has_workgroups(),
             VertexIndex | InstanceIndex | BaseVertex | BaseInstance | DrawIndex => {
                 matches!(stage, Stage::Vertex)
@@ -62,6 +68,7 @@ impl Builtin {
     pub const fn is_uniform(self) -> bool {
         use Builtin::*;
         matches!(self, SubgroupSize | SubgroupId | NumSubgroups | WorkgroupId | NumWorkgroups)
+            || matches!(self, WorkDim | GlobalSize | GlobalOffset | LocalSize | EnqueuedLocalSize)
     }
 }
 

@@ -105,6 +105,8 @@ pub struct Device {
     pub texel_offset: Sharing,
     /// The descriptor of a storage image.
     pub image: Sharing,
+    /// Whether a kernel has its arguments and its work-item queries from the thread payload alone.
+    pub payload_only: bool,
     /// Whether implicit LOD is defined when the texture or sampler differs within a quad.
     pub quad_divergent_implicit_lod: bool,
     /// Whether a texel outside its image reads as zero and ignores writes, instead of faulting.
@@ -130,6 +132,7 @@ impl Device {
             sampler: sharing,
             texel_offset: Sharing::Any,
             image: sharing,
+            payload_only: false,
             quad_divergent_implicit_lod: false,
             robust_image_access: false,
         }

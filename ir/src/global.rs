@@ -96,6 +96,8 @@ pub enum Binding {
     Push,
     /// The buffers that device addresses point into.
     Addresses,
+    /// The kernel argument at this position.
+    Argument(u32),
 }
 
 impl fmt::Display for Binding {
@@ -105,6 +107,7 @@ impl fmt::Display for Binding {
             Self::Heap(heap) => write!(f, "heap {heap}"),
             Self::Push => f.write_str("push"),
             Self::Addresses => f.write_str("addresses"),
+            Self::Argument(position) => write!(f, "argument {position}"),
         }
     }
 }

@@ -26,6 +26,7 @@ mod device;
 mod divergence;
 mod format;
 mod global;
+pub mod kernel;
 pub mod limits;
 mod op;
 mod operand;

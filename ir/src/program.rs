@@ -253,6 +253,8 @@ pub struct Program {
     pub workgroup_size: [u32; 3],
     /// The function that each invocation runs. It has no parameters and no results.
     pub entry: Func,
+    /// A kernel's arguments and payload table.
+    pub kernel: crate::kernel::Kernel,
     /// The declarations.
     pub globals: Arena<Global, GlobalData>,
     /// The functions.
@@ -272,6 +274,7 @@ impl Program {
             stage,
             workgroup_size: [1; 3],
             entry: Func(0),
+            kernel: Default::default(),
             globals: Arena::default(),
             funcs: Arena::default(),
             files: Vec::new(),

@@ -50,6 +50,7 @@ pub fn verify(program: &Program) -> Result<(), VerifyError> {
         verifier.func = func;
         verifier.region(data.body, Owner::Func(func))?;
     }
+    crate::kernel::verify(program)?;
     let mut sizes = Sizes { program, known: IdMap::default(), running: IdMap::default() };
     program.funcs.ids().try_for_each(|func| sizes.func(func, 0).map(drop))
 }

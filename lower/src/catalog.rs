@@ -2,11 +2,16 @@
 
 use lanesim_ir::unknown_word;
 
-use crate::{Pass, drop_uniform_marks, gate_samples, non_uniform, output_stores};
+use crate::{Pass, drop_uniform_marks, gate_samples, kernel_args, non_uniform, output_stores};
 
 /// Every built-in pass.
-pub const CATALOG: &[PassInfo] =
-    &[non_uniform::INFO, drop_uniform_marks::INFO, gate_samples::INFO, output_stores::INFO];
+pub const CATALOG: &[PassInfo] = &[
+    non_uniform::INFO,
+    drop_uniform_marks::INFO,
+    gate_samples::INFO,
+    output_stores::INFO,
+    kernel_args::INFO,
+];
 
 /// The `KEY=VALUE` pairs that a pass was given, in order. Each key is one that it lists.
 pub(crate) type Given<'a> = [(&'a str, &'a str)];

@@ -6,6 +6,7 @@
 mod catalog;
 mod drop_uniform_marks;
 mod gate_samples;
+mod kernel_args;
 mod non_uniform;
 mod output_stores;
 
@@ -14,6 +15,7 @@ use lanesim_ir::{Device, Program, close_regions, verify};
 pub use catalog::{CATALOG, FlawInfo, PassInfo, configure};
 pub use drop_uniform_marks::DropUniformMarks;
 pub use gate_samples::{GateSamples, GateSamplesFlaw};
+pub use kernel_args::{Entry, KernelArgs, KernelArgsFlaw, Layout, Placed};
 pub use non_uniform::{NonUniform, NonUniformFlaw};
 pub use output_stores::{OutputStores, OutputStoresFlaw};
 

@@ -16,6 +16,9 @@ pub enum BindError {
     /// The subgroup size is not one that Vulkan allows.
     #[error("a subgroup size is a power of two from 1 to {most}, not {0}", most = limits::SUBGROUP_SIZE)]
     SubgroupSize(u32),
+    /// A kernel's payload is laid out for other subgroup sizes.
+    #[error("this kernel's payload is laid out for subgroup sizes {0:?}, not {1}")]
+    PayloadWidth(Vec<u32>, u32),
     /// The run is too large.
     #[error("a run has at most {most} invocations, not {found}")]
     Invocations {

@@ -49,11 +49,15 @@ pub enum Rule {
     Hang,
     /// The step limit ran out. This alone is no proof of anything.
     OutOfSteps,
+    /// A kernel reads an argument or makes a work-item query on a device that has only the payload.
+    DirectRead,
+    /// A kernel misuses its thread payload, as the text says.
+    Payload(&'static str),
 }
 
 impl Rule {
     /// Every [`Self::name`].
-    pub const NAMES: [&'static str; 15] = [
+    pub const NAMES: [&'static str; 17] = [
         "divergent-handle",
         "divergent-operand",
         "descriptor-range",
@@ -69,6 +73,8 @@ impl Rule {
         "race",
         "hang",
         "out-of-steps",
+        "direct-read",
+        "payload",
     ];
 
     /// What scenarios and JSON call it.
@@ -89,6 +95,8 @@ impl Rule {
             Self::Race { .. } => 12,
             Self::Hang => 13,
             Self::OutOfSteps => 14,
+            Self::DirectRead => 15,
+            Self::Payload(_) => 16,
         }]
     }
 
@@ -121,7 +129,10 @@ impl fmt::Display for Rule {
             Self::Address => f.write_str("a device address points at no buffer, or is misaligned"),
             Self::TexelRange => f.write_str("a texel is outside its image"),
             Self::Poison => f.write_str("poison is used as a condition, an index or an address"),
-            Self::Arithmetic(why) => f.write_str(why),
+            Self::Arithmetic(why) | Self::Payload(why) => f.write_str(why),
+            Self::DirectRead => {
+                f.write_str("this device gives arguments and work-item ids only in the payload")
+            }
             Self::Cluster => f.write_str("the cluster is larger than the subgroup"),
             Self::Barrier => f.write_str("only part of the workgroup reaches a barrier"),
             Self::Unreachable => f.write_str("`unreachable` is reached"),

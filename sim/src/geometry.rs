@@ -53,6 +53,10 @@ impl Geometry {
         if !subgroup_size.is_power_of_two() || subgroup_size > limits::SUBGROUP_SIZE {
             return Err(BindError::SubgroupSize(subgroup_size));
         }
+        if let Some(payload) = program.kernel.payload.as_ref().filter(|p| !p.widths.contains(&subgroup_size))
+        {
+            return Err(BindError::PayloadWidth(payload.widths.clone(), subgroup_size));
+        }
         let product = |sizes: [u32; 3]| sizes.iter().fold(1u64, |all, &size| all.saturating_mul(size.into()));
         let (group_size, groups, invocations, most) = if program.stage.has_workgroups() {
             let invocations = product(program.workgroup_size).saturating_mul(product(inputs.groups));

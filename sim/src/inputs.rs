@@ -128,7 +128,7 @@ pub enum Column {
 impl Column {
     /// Whether the host supplies a built-in. The engine works out the others.
     pub fn supplies(builtin: Builtin) -> bool {
-        !builtin.exists_in(lanesim_ir::Stage::Compute) && builtin != Builtin::Helper
+        !builtin.exists_in(lanesim_ir::Stage::Kernel) && builtin != Builtin::Helper
     }
 }
 

@@ -23,6 +23,7 @@ pub mod limits;
 mod machine;
 mod mask;
 mod order;
+mod payload;
 mod races;
 mod rows;
 mod sampler;

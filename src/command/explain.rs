@@ -46,7 +46,8 @@ struct Subject {
 impl Arguments {
     pub fn run(mut self) -> Result<Status, Error> {
         let Subject { program, device, mut options, inputs } = self.subject()?;
-        let size = self.subgroup_size.or(options.subgroup_sizes.first().copied()).unwrap_or(8);
+        let narrowest = program.kernel.payload.as_ref().map_or(8, |payload| payload.widths[0]);
+        let size = self.subgroup_size.or(options.subgroup_sizes.first().copied()).unwrap_or(narrowest);
         (options.subgroup_sizes, options.seed) = (vec![size], self.seed.unwrap_or(options.seed));
         if program.stage.has_workgroups() {
             options.given.groups.get_or_insert([1; 3]);

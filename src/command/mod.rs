@@ -3,6 +3,7 @@
 pub mod check;
 pub mod diff;
 pub mod explain;
+pub mod layout;
 pub mod lint;
 pub mod lower;
 pub mod passes;

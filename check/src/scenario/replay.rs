@@ -134,11 +134,9 @@ impl Scenario {
         let interface = Interface::new(&[&program]);
         let options = sim::Options { device, counters: true, races: true, ..sim::Options::default() };
         let executable = Executable::new(&program, options).map_err(|why| wrong(why.to_string()))?;
-        let sizes = if self.options.subgroup_sizes.is_empty() {
-            &self.options.sizes()[..1]
-        } else {
-            self.options.sizes()
-        };
+        let suited = self.options.suited_to([&program]);
+        let sizes =
+            if self.options.subgroup_sizes.is_empty() { &suited.sizes()[..1] } else { self.options.sizes() };
         for &size in sizes {
             let options = Options { subgroup_sizes: vec![size], ..self.options.clone() };
             let Execution { inputs, run, .. } =

@@ -95,6 +95,7 @@ pub(crate) enum Takes {
     TextureOrImage,
     StorageBuffer,
     Private,
+    KernelArgument,
     Input,
     Output,
     Number,

@@ -79,6 +79,14 @@ operations! {
     StoreOutput "store_output" (Resource: Output, Value: Anything; Component: Number, Mask: Number, High: Number)
         -> Nothing, Write;
 
+    /// Reads a kernel's thread payload at a byte of the register file: one byte, or one for each SIMD width.
+    /// Faults if it is misaligned or straddles two registers.
+    ReadPayload "read_payload" () ..Number -> Declared, None;
+    /// As `read_payload`, but each lane reads the scalar after that of the lane before.
+    ReadPayloadLanes "read_payload_lanes" () ..Number -> Declared, Invocation;
+    /// Has later accesses to a kernel argument go through this pointer or handle. Faults if it is another's.
+    Attach "attach" (Resource: KernelArgument, Value: Integer) -> Nothing, Fence;
+
     /// Reads memory.
     Load "load" (Place: Place) -> Declared, Read;
     /// Writes memory.

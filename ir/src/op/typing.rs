@@ -199,6 +199,8 @@ impl<'a> Typing<'a> {
             Takes::TextureOrImage => {
                 (matches!(kind, Texture(_) | Combined(_) | Image(..)), "a texture or an image")
             }
+            // The verifier, which knows the signature, checks the rest.
+            Takes::KernelArgument => (true, "an argument"),
             Takes::Input => (matches!(kind, Input(_)), "an input"),
             Takes::Output => (matches!(kind, Output(_)), "an output"),
             _ => (false, "a value"),

@@ -47,7 +47,9 @@ pub(super) fn parse<'s>(tokens: &mut Tokens<'s>) -> Parsed<Module<'s>> {
         if let Some(stage) = Stage::named(keyword.text) {
             module.entry_point(tokens, &keyword, stage)?;
         } else if keyword.text == "fn" {
-            module.function(tokens)?;
+            module.function(tokens, false)?;
+        } else if keyword.text == "payload" {
+            module.payload(tokens, &keyword)?;
         } else {
             let data = module.global(tokens, &keyword)?;
             let global = module.program.globals.push(data);
@@ -82,6 +84,8 @@ impl<'s> Module<'s> {
                 continue;
             }
             let token = tokens.next();
+            // An implicit argument names its parameter without declaring it.
+            tokens.position += usize::from(token.text == "of" && tokens.peek().kind == Kind::Global);
             let next = Global::new(self.globals.len());
             if token.kind == Kind::Global && self.globals.insert(token.name(), next).is_some() {
                 return Err(token.error(format!("`{}` is declared twice", token.text)));
@@ -112,13 +116,16 @@ impl<'s> Module<'s> {
             }
             tokens.expect(")")?;
         }
+        if stage == Stage::Kernel {
+            self.kernel_attributes(tokens)?;
+        }
         self.entry_span = tokens.span_from(keyword);
         tokens.expect("fn")?;
-        self.program.entry = self.function(tokens)?;
+        self.program.entry = self.function(tokens, stage == Stage::Kernel)?;
         Ok(())
     }
 
-    fn function(&mut self, tokens: &mut Tokens<'s>) -> Parsed<Func> {
+    fn function(&mut self, tokens: &mut Tokens<'s>, is_kernel: bool) -> Parsed<Func> {
         let name = tokens.take(Kind::Word, "a function's name")?;
         let program = &mut self.program;
         // A new program comes with one function.
@@ -130,6 +137,11 @@ impl<'s> Module<'s> {
         let mut params = Vec::new();
         tokens.expect("(")?;
         while tokens.more_until(")") {
+            if is_kernel {
+                self.argument(tokens)?;
+                continue;
+            }
+            let program = &mut self.program;
             let name = tokens.take(Kind::Value, "a parameter")?;
             tokens.expect(":")?;
             params.push((
@@ -139,7 +151,7 @@ impl<'s> Module<'s> {
         }
         let mut more = tokens.eat("->");
         while more {
-            program[func].results.push(tokens.word("a type")?);
+            self.program[func].results.push(tokens.word("a type")?);
             more = tokens.eat(",");
         }
         self.bodies.push(PendingBody { func, params, start: tokens.position });
@@ -197,7 +209,7 @@ impl<'s> Module<'s> {
         }
     }
 
-    fn fields(&self, tokens: &mut Tokens<'s>) -> Parsed<Vec<Field>> {
+    pub fn fields(&self, tokens: &mut Tokens<'s>) -> Parsed<Vec<Field>> {
         if tokens.eat(":") {
             return Ok(vec![self.field(tokens, String::new(), 0)?]);
         }
@@ -219,7 +231,7 @@ impl<'s> Module<'s> {
         Ok(fields)
     }
 
-    fn field(&self, tokens: &mut Tokens<'s>, name: String, free: u64) -> Parsed<Field> {
+    pub fn field(&self, tokens: &mut Tokens<'s>, name: String, free: u64) -> Parsed<Field> {
         let ty: Type = tokens.word("a type")?;
         let mut written = Vec::new();
         while tokens.eat("[") {
@@ -328,7 +340,7 @@ fn write_varying(varying: &Varying) -> String {
     format!(" : {} {location}{}", varying.ty, if varying.flat { " flat" } else { "" })
 }
 
-fn write_memory(names: &Names, global: Global, memory: &Memory) -> String {
+pub(super) fn write_memory(names: &Names, global: Global, memory: &Memory) -> String {
     const ONE_LINE: usize = 60;
     let mut free = 0;
     let mut fields = Vec::new();

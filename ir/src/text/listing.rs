@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::body::stops_at;
 use super::names::Names;
-use super::{declarations, literal};
+use super::{declarations, kernel, literal};
 use crate::op::{Gives, Typing};
 use crate::{
     Field, Func, Handle, IdMap, Inst, InstData, Mark, Number, Op, Operand, Owner, Place, Program, Region,
@@ -56,10 +56,14 @@ impl<'a> Listing<'a> {
             supplied: FxHashSet::default(),
             open: Vec::new(),
         };
-        for global in program.globals.ids() {
+        let arguments = program.kernel.positions();
+        for global in program.globals.ids().filter(|&global| arguments[global].is_none()) {
             for text in declarations::write(program, &listing.names, global) {
                 listing.line(0, text, None);
             }
+        }
+        for text in kernel::write_payload(program, &listing.names) {
+            listing.line(0, text, None);
         }
         for (func, data) in program.funcs.iter() {
             listing.find_labels(data.body);
@@ -159,6 +163,7 @@ impl<'a> Listing<'a> {
                     write!(head, "({})", join(program.workgroup_size[..=axes].iter().map(u32::to_string)));
             }
             head += " ";
+            head += &kernel::write_attributes(program);
         }
         let _ =
             write!(head, "fn {}({})", self.names.func(func), self.receivers(Target::Start(data.body), true));
@@ -167,6 +172,13 @@ impl<'a> Listing<'a> {
         }
         if !self.lines.is_empty() {
             self.line(0, String::new(), None);
+        }
+        if func == program.entry && !program.kernel.arguments.is_empty() {
+            self.line(0, head.trim_end_matches(')').to_owned(), None);
+            for text in kernel::write_arguments(program, &self.names) {
+                self.line(1, text, None);
+            }
+            head = ")".to_owned();
         }
         self.line(0, head + " {", None);
         self.region(data.body, 1);

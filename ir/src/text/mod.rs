@@ -4,6 +4,7 @@
 
 mod body;
 mod declarations;
+mod kernel;
 mod listing;
 mod literal;
 mod names;

@@ -11,6 +11,7 @@ mod facts;
 mod fuse;
 mod handles;
 mod images;
+mod kernel;
 mod memory;
 mod subgroup;
 mod values;
@@ -109,6 +110,7 @@ struct Compiler<'a> {
     resources: FxHashMap<Resource, usize>,
     /// The atomics on resources so far.
     atomics: Vec<memory::SharedAtomic>,
+    launch: kernel::Launch,
 
     /// The instruction being compiled.
     inst: Inst,
@@ -141,6 +143,7 @@ impl<'a> Compiler<'a> {
             placed: IdMap::default(),
             resources: FxHashMap::default(),
             atomics: Vec::new(),
+            launch: kernel::Launch::new(program),
             inst: program[program[program.entry].body].insts[0],
             landings: FxHashMap::default(),
             returns: Vec::new(),
@@ -163,10 +166,13 @@ impl<'a> Compiler<'a> {
             self.observe(Phase::Issue, data.uses());
             return self.control(inst);
         }
+        self.forbid_direct_read(data);
         let result = match data.op {
             Op::Pure(op) => self.arithmetic(data, op),
             Op::Select | Op::Convert | Op::Bitcast | Op::Vector | Op::Extract => self.rearrangement(data),
             Op::Builtin => self.builtin(data),
+            Op::ReadPayload | Op::ReadPayloadLanes => self.read_payload(data),
+            Op::Attach => self.attach(data),
             Op::Input | Op::LoadOutput | Op::StoreOutput => self.interface_access(data),
             Op::Forget | Op::BufferSize => self.memory_query(data),
             Op::Barrier | Op::SubgroupBarrier | Op::MemoryBarrier | Op::Demote => self.fence(data.op),

@@ -125,8 +125,10 @@ impl Compiler<'_> {
             Builtin::NumWorkgroups => self.row(Preset::NumWorkgroups(index)),
             Builtin::GlobalId => {
                 let local = self.local_id(index);
+                let local = self.u32(Pure::Add, local, self.program.kernel.global_offset[index]);
                 self.scale_and_add(Preset::WorkgroupId(index), self.program.workgroup_size[index], local)
             }
+            _ if builtin.is_work_item_query() => self.launch_query(builtin, index),
             _ => {
                 let word = self.column(Column::Builtin(builtin, index as u32));
                 if builtin.ty().scalar == Scalar::Bool { self.u32(Pure::Ne, word, 0u32) } else { word }
@@ -134,7 +136,7 @@ impl Compiler<'_> {
         }
     }
 
-    fn local_id(&mut self, axis: usize) -> RowId {
+    pub(super) fn local_id(&mut self, axis: usize) -> RowId {
         let most = self.program.workgroup_size[axis] - 1;
         let row = self.row(if most == 0 { Preset::Word(0) } else { Preset::LocalId(axis) });
         self.rows[row.index()].facts.most = most;
