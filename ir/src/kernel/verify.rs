@@ -10,7 +10,7 @@ use crate::{
     VerifyError,
 };
 
-/// The most that one argument can pass by value: the largest register file.
+/// The most that a kernel can be passed by value: the largest register file.
 const VALUE_BYTES: u32 = Platform::REGISTERS * 64;
 
 struct Checker<'a> {
@@ -24,6 +24,11 @@ pub(crate) fn verify(program: &Program) -> Result<(), VerifyError> {
     let whole = |message| VerifyError { message, ..VerifyError::default() };
     if program.stage != Stage::Kernel && *kernel != Kernel::default() {
         return Err(whole(format!("a {} program has no arguments and no payload", program.stage)));
+    }
+    let by_value = kernel.arguments.iter().filter(|argument| argument.form.is_by_value());
+    let bytes: u64 = by_value.filter_map(|argument| Some(program[argument.global].memory()?.bytes(1))).sum();
+    if bytes > VALUE_BYTES.into() {
+        return Err(whole(format!("its arguments pass {bytes} bytes by value; the limit is {VALUE_BYTES}")));
     }
     let checker = Checker { program, kernel, positions: kernel.positions() };
     let mut implicit = FxHashSet::default();
@@ -194,7 +199,7 @@ fn check_struct(memory: &Memory) -> Result<(), String> {
         scalars = scalars.saturating_add(lengths.fold(field.ty.width as u64, u64::saturating_mul));
     }
     require!(
-        memory.bytes(1).max(scalars) <= VALUE_BYTES.into(),
+        scalars <= VALUE_BYTES.into(),
         "a struct that is passed by value has a fixed size of at most {VALUE_BYTES} bytes"
     );
     let leaves = leaves(memory);
