@@ -100,7 +100,8 @@ impl<T> Shrinker<'_, T> {
     }
 
     fn textures(&mut self) {
-        let changes: [fn(&mut Extent); 2] = [|extent| extent.holes = 0, |extent| extent.order = ChannelOrder::Rgba];
+        let changes: [fn(&mut Extent); 2] =
+            [|extent| extent.holes = 0, |extent| extent.order = ChannelOrder::Rgba];
         for change in changes {
             self.attempt(|trial| {
                 let images = trial.inputs.buffers.values_mut().flat_map(|array| &mut array.items);
@@ -108,7 +109,11 @@ impl<T> Shrinker<'_, T> {
                 for texture in trial.inputs.textures.values_mut().flat_map(|array| &mut array.items) {
                     let mut extent = texture.extent();
                     change(&mut extent);
-                    let changed = Texture::new(texture.shape(), extent, texture.levels().map(<[u32]>::to_vec).collect());
+                    let changed = Texture::new(
+                        texture.shape(),
+                        extent,
+                        texture.levels().map(<[u32]>::to_vec).collect(),
+                    );
                     *texture = changed.map_or(texture.clone(), Arc::new);
                 }
             });

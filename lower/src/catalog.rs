@@ -2,7 +2,9 @@
 
 use lanesim_ir::unknown_word;
 
-use crate::{Pass, drop_uniform_marks, fixup_builtins, gate_samples, non_uniform, output_stores};
+use crate::{
+    Pass, drop_uniform_marks, fixup_builtins, gate_samples, kernel_args, non_uniform, output_stores,
+};
 
 /// Every built-in pass.
 pub const CATALOG: &[PassInfo] = &[
@@ -11,6 +13,7 @@ pub const CATALOG: &[PassInfo] = &[
     gate_samples::INFO,
     fixup_builtins::INFO,
     output_stores::INFO,
+    kernel_args::INFO,
 ];
 
 /// The `KEY=VALUE` pairs that a pass was given, in order. Each key is one that it lists.

@@ -7,6 +7,7 @@ mod catalog;
 mod drop_uniform_marks;
 mod fixup_builtins;
 mod gate_samples;
+mod kernel_args;
 mod non_uniform;
 mod output_stores;
 
@@ -16,6 +17,7 @@ pub use catalog::{CATALOG, FlawInfo, PassInfo, configure};
 pub use drop_uniform_marks::DropUniformMarks;
 pub use fixup_builtins::{FixupBuiltins, FixupBuiltinsFlaw};
 pub use gate_samples::{GateSamples, GateSamplesFlaw};
+pub use kernel_args::{Entry, KernelArgs, KernelArgsFlaw, Layout, Placed};
 pub use non_uniform::{NonUniform, NonUniformFlaw};
 pub use output_stores::{OutputStores, OutputStoresFlaw};
 

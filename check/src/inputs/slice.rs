@@ -125,7 +125,10 @@ impl<'a> Slicer<'a> {
                         });
                     }
                     (Some(resource), ..)
-                        if !matches!(data.op, Op::Size | Op::Levels | Op::Samples | Op::ChannelOrder | Op::BufferSize) =>
+                        if !matches!(
+                            data.op,
+                            Op::Size | Op::Levels | Op::Samples | Op::ChannelOrder | Op::BufferSize
+                        ) =>
                     {
                         found(Source::Texels(resource), ty.scalar);
                     }

@@ -96,6 +96,7 @@ pub(crate) enum Takes {
     StorageBuffer,
     UniformBuffer,
     Private,
+    KernelArgument,
     Input,
     Output,
     Number,

@@ -11,6 +11,7 @@ mod facts;
 mod fuse;
 mod handles;
 mod images;
+mod kernel;
 mod memory;
 mod opencl;
 mod subgroup;
@@ -111,6 +112,7 @@ struct Compiler<'a> {
     resources: FxHashMap<Resource, usize>,
     /// The atomics on resources so far.
     atomics: Vec<memory::SharedAtomic>,
+    launch: kernel::Launch,
 
     /// The instruction being compiled.
     inst: Inst,
@@ -143,6 +145,7 @@ impl<'a> Compiler<'a> {
             placed: IdMap::default(),
             resources: FxHashMap::default(),
             atomics: Vec::new(),
+            launch: kernel::Launch::new(program),
             inst: program[program[program.entry].body].insts[0],
             landings: FxHashMap::default(),
             returns: Vec::new(),
@@ -165,10 +168,13 @@ impl<'a> Compiler<'a> {
             self.observe(Phase::Issue, data.uses());
             return self.control(inst);
         }
+        self.forbid_direct_read(data);
         let result = match data.op {
             Op::Pure(op) => self.arithmetic(data, op),
             Op::Select | Op::Convert | Op::Bitcast | Op::Vector | Op::Extract => self.rearrangement(data),
             Op::Builtin => self.builtin(data),
+            Op::ReadPayload | Op::ReadPayloadLanes => self.read_payload(data),
+            Op::Attach => self.attach(data),
             Op::Input | Op::LoadOutput | Op::StoreOutput => self.interface_access(data),
             Op::LoadConvertedInput | Op::LoadConvertedOutput => self.load_converted(data),
             Op::Forget | Op::BufferSize => self.memory_query(data),
