@@ -229,7 +229,7 @@ impl Tally {
                 describe_fault(original, void)
             )),
             _ if report.trials < fewest => Some("too few trials were valid".to_owned()),
-            _ if report.compared == 0 => Some(
+            _ if report.compared == 0 && report.changed != Some(false) => Some(
                 "the original gave no defined result to compare. Store one, or give inputs that reach a store, in a scenario's `inputs`.".to_owned(),
             ),
             _ if !untested.is_empty() => Some(format!(

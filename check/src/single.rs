@@ -26,7 +26,7 @@ pub struct Execution {
 /// drawn again, more narrowly; no other fault is steered around.
 pub fn execute(executable: &Executable, options: &Options) -> Result<Execution, Error> {
     let program = executable.program();
-    let interface = Interface::new(&[program]);
+    let (interface, options) = (Interface::new(&[program]), &options.suited_to([program]));
     let pins = options.given.resolve(&interface).map_err(Error::Input)?;
     let settings = Settings { subgroup_size: options.sizes()[0], ..Settings::default() };
     let (mut lessons, mut redraws) = (Lessons::default(), 0);

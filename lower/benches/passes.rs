@@ -76,6 +76,14 @@ const WORKLOADS: &[Workload] = &[
             %inverse# = rsqrt %root#
             store @data[%i], %inverse#",
     },
+    Workload {
+        name: "kernel arguments",
+        start: "kernel(64) fn main(@data: global u32[], @step: u32) {",
+        piece: "%ids# = builtin global_id
+            %i# = extract %ids#, 0
+            %step# = load @step
+            store @data[%i#], %step#",
+    },
 ];
 
 impl Workload {

@@ -120,8 +120,11 @@ impl<'a> Drawing<'a> {
         if self.from.variety == Variety::Wide && self.dice.one_in(8) {
             groups[1 + self.dice.below(2) as usize] += 1;
         }
-        let groups =
-            self.from.pins.groups.unwrap_or(if self.from.lessons.one_group { [1; 3] } else { groups });
+        // A program that is meant for one workgroup races in several, and leaves nothing to compare.
+        let is_alone = self.from.lessons.one_group
+            || !self.from.interface.tells_groups_apart
+            || (self.from.variety == Variety::Wide && self.dice.one_in(16));
+        let groups = self.from.pins.groups.unwrap_or(if is_alone { [1; 3] } else { groups });
         self.grid = [0, 1, 2].map(|axis| groups[axis].saturating_mul(size[axis]));
         groups
     }

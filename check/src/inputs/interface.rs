@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use lanesim_ir::{
-    Binding, BuiltinSlot, Field, Global, GlobalData, GlobalKind, Memory, Number, Op, Operand, Program,
-    Scalar, Stage, Varying, limits,
+    Binding, Builtin, BuiltinSlot, Effect, Field, Global, GlobalData, GlobalKind, InstData, Memory, Number,
+    Op, Operand, Program, Scalar, Stage, Varying, limits,
 };
 use lanesim_sim::{Class, Column, Destination, Resource};
 
@@ -65,6 +65,8 @@ pub struct Interface {
     pub(crate) integers: Vec<u64>,
     pub(crate) floats: Vec<f64>,
     pub(crate) has_sparse_loads: bool,
+    /// Whether two workgroups could do different work. If not, a second one would only race with the first.
+    pub(crate) tells_groups_apart: bool,
 }
 
 fn component_name(width: usize, component: usize) -> String {
@@ -73,6 +75,13 @@ fn component_name(width: usize, component: usize) -> String {
         2..=4 => format!(".{}", &"xyzw"[component..=component]),
         _ => format!(".{component}"),
     }
+}
+
+fn tells_groups_apart(data: &InstData) -> bool {
+    use Builtin::{GlobalId, NumWorkgroups, WorkgroupId};
+    matches!(data.operands.first(), Some(Operand::Builtin(GlobalId | WorkgroupId | NumWorkgroups)))
+        || matches!(data.op, Op::ReadPayload)
+        || data.op.info().effect == Effect::Atomic
 }
 
 /// The slots that an input or an output fills.
@@ -109,6 +118,7 @@ impl Interface {
             integers: Vec::new(),
             floats: Vec::new(),
             has_sparse_loads: false,
+            tells_groups_apart: false,
         };
         let (mut integers, mut floats) = (BTreeSet::new(), BTreeSet::new());
         for (index, program) in programs.iter().enumerate() {
@@ -131,6 +141,7 @@ impl Interface {
                     }
                 }
                 interface.has_sparse_loads |= data.op == Op::SparseLoad;
+                interface.tells_groups_apart |= tells_groups_apart(data);
                 integers.extend(data.regions.iter().flat_map(|&region| &program[region].case.values));
                 for constant in data.uses().filter_map(|value| program.as_constant(value)) {
                     for number in (0..constant.ty.width).filter_map(|component| constant.component(component))

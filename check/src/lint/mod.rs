@@ -65,7 +65,7 @@ pub struct Lint {
 
 /// Looks for hazards in a program.
 pub fn lint(program: &Program, options: &Options) -> Result<Lint, Error> {
-    let interface = Interface::new(&[program]);
+    let (interface, options) = (Interface::new(&[program]), &options.suited_to([program]));
     let pins = options.given.resolve(&interface).map_err(Error::Input)?;
     let wanted = options.trials.unwrap_or(DEFAULT_TRIALS).max(1);
     let (mut report, mut lessons, mut coverage) = (Lint::default(), Lessons::default(), Vec::new());
