@@ -47,6 +47,10 @@ enum Command {
     Lower(command::lower::Arguments),
     /// Run one program once
     Run(command::run::Arguments),
+    /// Test a pass, a tool or a driver on generated programs
+    Fuzz(command::fuzz::Arguments),
+    /// Make a failing scenario as small as it will go
+    Reduce(command::reduce::Arguments),
     /// Show a run: instructions down, lanes across
     Explain(command::explain::Arguments),
     /// Show a kernel's thread payload
@@ -66,6 +70,8 @@ fn main() -> ExitCode {
             Command::Replay(arguments) => arguments.run(),
             Command::Lower(arguments) => arguments.run(),
             Command::Run(arguments) => arguments.run(),
+            Command::Fuzz(arguments) => arguments.run(),
+            Command::Reduce(arguments) => arguments.run(),
             Command::Explain(arguments) => arguments.run(),
             Command::Layout(arguments) => arguments.run(),
             Command::Passes(arguments) => arguments.run(),

@@ -2,7 +2,7 @@
 //!
 //! Names and source lines come from users' files, so control characters are escaped on the way out.
 
-use std::io::{ErrorKind, Write};
+use std::io::{ErrorKind, IsTerminal, Write};
 
 use anstyle::{AnsiColor, Style};
 use lanesim::{Error, Verdict};
@@ -92,6 +92,13 @@ pub fn complain(label: &str, text: &str) {
     let style = Status::Failure.style();
     // There is nowhere left to report that this failed.
     _ = writeln!(anstream::stderr().lock(), "{style}{label}{style:#}: {}", printable(text.trim_end()));
+}
+
+/// Replaces the line of progress on standard error, if that is a terminal. Empty text erases it.
+pub fn progress(text: &str) {
+    if std::io::stderr().is_terminal() {
+        _ = write!(std::io::stderr().lock(), "\r{text:<78}\r");
+    }
 }
 
 /// A word as a POSIX shell needs it typed.

@@ -68,8 +68,16 @@ pub struct Counterexample {
     pub exact: bool,
 }
 
-fn show(number: Option<Number>) -> String {
+pub(crate) fn show(number: Option<Number>) -> String {
     number.map_or("poison".to_owned(), |number| number.to_string())
+}
+
+pub(crate) fn result_name(interface: &Interface, inputs: &Inputs, spot: Spot) -> String {
+    let extent = match spot.destination {
+        Destination::Item(resource, item) => inputs.buffers[&resource].items[item as usize].extent,
+        Destination::Output(_) => None,
+    };
+    interface.spot_name(spot, extent.map(|extent| extent.size))
 }
 
 /// The trial, ready to run again.
@@ -128,11 +136,7 @@ impl Counterexample {
     }
 
     fn show_values(&mut self, interface: &Interface, spot: Spot, expected: Option<Number>, actual: String) {
-        let extent = match spot.destination {
-            Destination::Item(resource, item) => self.inputs.buffers[&resource].items[item as usize].extent,
-            Destination::Output(_) => None,
-        };
-        self.result = Some(interface.spot_name(spot, extent.map(|extent| extent.size)));
+        self.result = Some(result_name(interface, &self.inputs, spot));
         (self.expected, self.actual) = (Some(show(expected)), Some(actual));
     }
 

@@ -5,11 +5,14 @@
 
 mod campaign;
 mod counterexample;
+pub mod fuzz;
+pub mod generate;
 mod inputs;
 mod judge;
 mod lint;
 mod load;
 mod observed;
+mod reduce;
 mod report;
 mod rounding;
 pub mod scenario;
@@ -26,6 +29,7 @@ pub use counterexample::{Counterexample, Place};
 pub use inputs::{Given, Input, Interface, Literal, Pattern};
 pub use lint::{Hazard, Lint, lint};
 pub use load::{FILE_BYTES, has_extension, load, load_all, load_device, parse, read_bytes, write_file};
+pub use reduce::reduce;
 pub use report::{Coverage, Report, Verdict, describe_fault};
 pub use single::{Execution, execute};
 
@@ -92,20 +96,36 @@ impl Options {
 pub fn check(program: &Program, passes: &[&dyn Pass], options: &Options) -> Result<Report, Error> {
     let stages = lanesim_lower::lower(program, &options.device, passes)?;
     let options = &options.suited_to(stages.last().map(|(lowered, _)| lowered).or(Some(program)));
-    let pair = |count: usize| {
-        let (lowered, device) =
-            stages[..count].last().map_or((program, &options.device), |(p, device)| (p, device));
-        let exact = options.exact || !passes[..count].iter().any(|pass| pass.rearranges_floats());
-        Pair::new([(program, &options.device), (lowered, device)], exact)
-    };
-    let mut report = campaign::run(pair(passes.len())?, options, true)?;
+    let mut report = campaign::run(lowered_pair(program, &stages, passes, options)?, options, true)?;
     if let Some(found) = &mut report.counterexample {
-        // The pass at fault is the first whose output already fails on these inputs.
-        let is_refuted = |&count: &usize| pair(count).is_ok_and(|pair| found.refutes(pair));
-        let culprit = (1..passes.len()).find(is_refuted).unwrap_or(passes.len());
-        found.pass = passes[..culprit].last().map(|pass| pass.name().to_owned());
+        found.blame(program, passes, options)?;
     }
     Ok(report)
+}
+
+/// A program, and the last of the outputs that a chain of passes has so far.
+fn lowered_pair(
+    program: &Program,
+    stages: &[(Program, Device)],
+    passes: &[&dyn Pass],
+    options: &Options,
+) -> Result<Pair, Error> {
+    let (lowered, device) = stages.last().map_or((program, &options.device), |(p, device)| (p, device));
+    let exact = options.exact || !passes[..stages.len()].iter().any(|pass| pass.rearranges_floats());
+    Pair::new([(program, &options.device), (lowered, device)], exact)
+}
+
+impl Counterexample {
+    /// Names the pass at fault: the first whose output already fails on these inputs.
+    fn blame(&mut self, program: &Program, passes: &[&dyn Pass], options: &Options) -> Result<(), Error> {
+        let stages = lanesim_lower::lower(program, &options.device, &passes[..passes.len().saturating_sub(1)])?;
+        let is_refuted = |&count: &usize| {
+            lowered_pair(program, &stages[..count], passes, options).is_ok_and(|pair| self.refutes(pair))
+        };
+        let culprit = (1..passes.len()).find(is_refuted).unwrap_or(passes.len());
+        self.pass = passes[..culprit].last().map(|pass| pass.name().to_owned());
+        Ok(())
+    }
 }
 
 /// Compares two programs. `device` is the second one's.

@@ -16,7 +16,7 @@ use super::{Declared, Interface, Lessons, Pattern, Source};
 /// Invocations in a trial, at least: two subgroups of the largest size.
 const LANES: u32 = 256;
 /// The width in pixels of the tile that a fragment trial covers.
-const TILE: u32 = 16;
+pub(crate) const TILE: u32 = 16;
 /// Elements in a descriptor array whose length is not declared, until a program shows that it needs more.
 pub(super) const OPEN_LENGTH: u32 = 16;
 /// Buffers of each layout behind device addresses.

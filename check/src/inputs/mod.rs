@@ -12,10 +12,11 @@ mod numbers;
 mod slice;
 mod textures;
 
-pub(crate) use draw::{Drawer, Trial, Variety};
+pub(crate) use draw::{Drawer, TILE, Trial, Variety};
 pub(crate) use given::split_key;
 pub use given::{Given, Input, Literal};
 pub use interface::Interface;
 pub(crate) use interface::{Declared, Source, Spot, column_key, each_scalar, read_number, resource_key};
 pub(crate) use lessons::{Lessons, ignores_inputs};
+pub(crate) use numbers::Dice;
 pub use numbers::Pattern;

@@ -32,6 +32,16 @@ impl Dice {
         choices[self.below(choices.len() as u32) as usize]
     }
 
+    /// The position of one of these weights, which are not all zero.
+    pub fn weighted(&mut self, weights: &[u32]) -> usize {
+        let (mark, mut sum) = (self.below(weights.iter().sum()), 0);
+        let passes_mark = |&weight: &u32| {
+            sum += weight;
+            sum > mark
+        };
+        weights.iter().position(passes_mark).unwrap_or(0)
+    }
+
     /// From 0 up to 1.
     pub fn unit(&mut self) -> f64 {
         (self.bits() >> 11) as f64 / (1u64 << 53) as f64

@@ -15,7 +15,7 @@ use lanesim_sim::Presence;
 use serde::Deserialize;
 
 pub use replay::{Replay, find, replay};
-pub use save::{Origin, save};
+pub use save::{Origin, save, save_found};
 
 use crate::load::{parse_ron, read_text};
 use crate::{Error, Given, Input, Literal, Options, load_all, parse};
@@ -96,6 +96,10 @@ pub struct Scenario {
     pub program: Program,
     /// The passes to run on it.
     pub passes: Vec<Box<dyn lanesim_lower::Pass>>,
+    /// What the file calls them.
+    pub pass_names: Vec<String>,
+    /// The flaw that they were given.
+    pub flaw: Option<String>,
     /// Or the second program, with its device.
     pub after: Option<(Program, Device)>,
     /// How to run them.
@@ -145,6 +149,8 @@ impl Scenario {
             path: path.to_owned(),
             program: programs.remove(0),
             passes: lanesim_lower::configure(&fields.passes, fields.flaw.as_deref()).map_err(wrong)?,
+            pass_names: fields.passes,
+            flaw: fields.flaw,
             after,
             options: Options {
                 seed: fields.seed,

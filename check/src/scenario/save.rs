@@ -6,9 +6,10 @@
 use std::fmt::Write;
 
 use lanesim_ir::{ChannelOrder, Device, Program};
-use lanesim_sim::{Descriptors, Extent, Presence};
+use lanesim_sim::{Descriptors, Extent, Inputs, Presence};
 
 use super::VERSION;
+use crate::fuzz::Found;
 use crate::inputs::{column_key, resource_key};
 use crate::{Counterexample, Interface};
 
@@ -68,27 +69,49 @@ fn elements<T>(array: &Descriptors<T>, item: impl Fn(&T) -> String) -> String {
 
 /// The text of the scenario.
 pub fn save(found: &Counterexample, origin: Origin<'_>) -> String {
-    let ([(before, before_device), (after, after_device)], inputs) = (&found.programs, &found.inputs);
-    let mut fields = vec![
-        ("version", VERSION.to_string()),
-        ("about", ron_text(&found.headline)),
-        ("program", inline(before)),
-    ];
-    match origin {
-        Origin::Passes(passes, flaw) => {
-            fields.push(("passes", ron_text(&passes)));
-            fields.extend(flaw.map(|flaw| ("flaw", ron_text(&flaw))));
-        }
-        Origin::Program => fields.extend([("after", inline(after)), ("after_device", device(after_device))]),
+    let [(before, before_device), (after, after_device)] = &found.programs;
+    let mut fields = head(&found.headline, before, origin);
+    if let Origin::Program = origin {
+        fields.extend([("after", inline(after)), ("after_device", device(after_device))]);
     }
     fields.extend([
         ("device", device(before_device)),
         ("exact", found.exact.to_string()),
         ("expect", format!("Refuted({:?})", found.reason)),
         ("trials", "1".to_owned()),
-        ("subgroup_sizes", format!("[{}]", found.subgroup_size)),
     ]);
-    if before.stage.has_workgroups() {
+    fields.extend(launch(&[before, after], found.subgroup_size, &found.inputs));
+    text(fields)
+}
+
+/// As [`save`], for what the fuzzer or the reducer found. With no second program to hold, the scenario expects
+/// what should have happened: that the passes agree, or that the program runs.
+pub fn save_found(found: &Found, origin: Origin<'_>) -> String {
+    if let Some(counterexample) = &found.counterexample {
+        return save(counterexample, origin);
+    }
+    let mut fields = head(&found.headline, &found.program, origin);
+    fields.push(("expect", "Agree".to_owned()));
+    let (size, inputs) = &found.launch;
+    fields.extend(launch(&[&found.program], *size, inputs));
+    text(fields)
+}
+
+type Fields = Vec<(&'static str, String)>;
+
+fn head(about: &str, program: &Program, origin: Origin<'_>) -> Fields {
+    let mut fields =
+        vec![("version", VERSION.to_string()), ("about", ron_text(&about)), ("program", inline(program))];
+    if let Origin::Passes(passes, flaw) = origin {
+        fields.push(("passes", ron_text(&passes)));
+        fields.extend(flaw.map(|flaw| ("flaw", ron_text(&flaw))));
+    }
+    fields
+}
+
+fn launch(programs: &[&Program], subgroup_size: u32, inputs: &Inputs) -> Fields {
+    let mut fields = vec![("subgroup_sizes", format!("[{subgroup_size}]"))];
+    if programs[0].stage.has_workgroups() {
         fields.push(("groups", format!("{:?}", inputs.groups)));
     } else {
         fields.push(("lanes", inputs.lanes.len().to_string()));
@@ -99,7 +122,7 @@ pub fn save(found: &Counterexample, origin: Origin<'_>) -> String {
         }
     }
 
-    let interface = Interface::new(&[before, after]);
+    let interface = Interface::new(programs);
     let columns = inputs.columns.iter().map(|(column, values)| {
         let slot = &interface.columns[column];
         (format!("{}{}", slot.name, slot.part), column_key(*column), format!("Words({})", words(values)))
@@ -124,6 +147,10 @@ pub fn save(found: &Counterexample, origin: Origin<'_>) -> String {
         entries
     });
     fields.push(("inputs", format!("{{\n{entries}    }}")));
+    fields
+}
+
+fn text(fields: Fields) -> String {
     let fields: String = fields.into_iter().map(|(name, value)| format!("    {name}: {value},\n")).collect();
     format!("(\n{fields})\n")
 }
