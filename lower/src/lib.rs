@@ -18,7 +18,7 @@ pub use drop_uniform_marks::DropUniformMarks;
 pub use fixup_builtins::{FixupBuiltins, FixupBuiltinsFlaw};
 pub use gate_samples::{GateSamples, GateSamplesFlaw};
 pub use kernel_args::{Entry, KernelArgs, KernelArgsFlaw, Layout, Placed};
-pub use non_uniform::{NonUniform, NonUniformFlaw};
+pub use non_uniform::{NonUniform, NonUniformFlaw, WaterfallForm};
 pub use output_stores::{OutputStores, OutputStoresFlaw};
 
 /// A transformation of programs. A closure on `&mut Program` is one that keeps the device.

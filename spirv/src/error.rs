@@ -1,4 +1,4 @@
-//! Why a shader could not be compiled or imported.
+//! Why a shader could not be compiled, imported or exported.
 
 use std::path::PathBuf;
 
@@ -23,7 +23,7 @@ macro_rules! ensure {
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why a shader could not be compiled or imported.
+/// Why a shader could not be compiled, imported or exported.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// The module breaks a rule of SPIR-V or Vulkan.
@@ -34,7 +34,7 @@ pub enum Error {
         /// The rule.
         cause: String,
     },
-    /// The module uses something that lanesim does not model.
+    /// The module uses something that lanesim does not model, or a program something that Vulkan lacks.
     #[error("{feature} is not supported{}", suffix(place))]
     Unsupported {
         /// The instruction that uses it, and its source line if known.

@@ -1,15 +1,18 @@
-//! SPIR-V import for lanesim.
+//! SPIR-V import and export for lanesim.
 //!
 //! [`import`] turns one entry point of a Vulkan shader module into a verified [`Program`]. It never guesses:
-//! what the IR cannot say is refused by name. [`compile`] gets such a module from shader source.
+//! what the IR cannot say is refused by name. [`compile`] gets such a module from shader source, and
+//! [`export`] writes a program as one.
 
 #[macro_use]
 mod error;
 
 mod binary;
 mod compile;
+mod export;
 mod import;
 mod module;
+mod opcodes;
 #[cfg(feature = "wgsl")]
 mod wgsl;
 
@@ -35,6 +38,19 @@ pub fn import(bytes: &[u8], options: &Options) -> Result<Program, Error> {
     let words = binary::words(bytes)?;
     let instructions = binary::instructions(&words)?;
     import::program(&module::Module::new(&instructions)?, options, words.len())
+}
+
+/// What is known of the device that a module is written for.
+#[derive(Clone, Debug, Default)]
+pub struct ExportOptions {
+    /// It has `VK_KHR_shader_maximal_reconvergence`, so a module that relies on that may ask for it.
+    pub maximal_reconvergence: bool,
+}
+
+/// Writes a verified program as a SPIR-V 1.5 module for Vulkan 1.2. What Vulkan cannot say is refused by name,
+/// with [`Error::Unsupported`].
+pub fn export(program: &Program, options: &ExportOptions) -> Result<Vec<u32>, Error> {
+    export::module(program, options)
 }
 
 /// The ids of a module's specialisation constants, in order; none if it is not a module.

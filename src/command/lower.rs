@@ -2,7 +2,9 @@
 
 use std::path::PathBuf;
 
-use lanesim::Error;
+use lanesim::lower::{NonUniform, WaterfallForm};
+use lanesim::spirv::{ExportOptions, export};
+use lanesim::{Error, Pass};
 
 use crate::arguments::{Chain, Import};
 use crate::output::{self, Status};
@@ -12,9 +14,12 @@ pub struct Arguments {
     program: PathBuf,
     #[command(flatten)]
     chain: Chain,
-    /// Write a .lane file instead of printing
+    /// Write a .lane or .spv file instead of printing
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
+    /// Write SPIR-V for a device that has VK_KHR_shader_maximal_reconvergence
+    #[arg(long, requires = "output")]
+    maximal_reconvergence: bool,
     /// Fail if the passes change nothing
     #[arg(long)]
     require_change: bool,
@@ -26,21 +31,36 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    pub fn run(self) -> Result<Status, Error> {
-        if let Some(path) = self.output.as_ref().filter(|path| lanesim::has_extension(path, "spv")) {
-            return Err(Error::in_file(path, "writing SPIR-V is not supported; give a .lane file"));
+    pub fn run(mut self) -> Result<Status, Error> {
+        let is_spirv = self.output.as_ref().is_some_and(|path| lanesim::has_extension(path, "spv"));
+        if is_spirv && !self.maximal_reconvergence {
+            self.chain.passes.iter_mut().for_each(prefer_done_flag);
         }
         let original = self.import.load(&self.program)?;
         let before = self.require_change.then(|| original.to_string());
-        let text = self.chain.lower(original, lanesim::load_device(&self.device)?)?.0.to_string();
-        if before.as_ref() == Some(&text) {
+        let (lowered, _) = self.chain.lower(original, lanesim::load_device(&self.device)?)?;
+        if before.is_some_and(|before| before == lowered.to_string()) {
             output::complain("error", "the passes changed nothing, and --require-change was given");
             return Ok(Status::Failure);
         }
         match &self.output {
-            Some(path) => lanesim::write_file(path, text.as_bytes())?,
-            None => output::print(&text)?,
+            Some(path) if is_spirv => {
+                let options = ExportOptions { maximal_reconvergence: self.maximal_reconvergence };
+                let words = export(&lowered, &options).map_err(|why| Error::in_file(&self.program, why))?;
+                lanesim::write_file(path, bytemuck::cast_slice(&words))?;
+            }
+            Some(path) => lanesim::write_file(path, lowered.to_string().as_bytes())?,
+            None => output::print(&lowered.to_string())?,
         }
         Ok(Status::Success)
+    }
+}
+
+/// Has a `non-uniform` pass build loops that need no maximal reconvergence. A form that the user gave comes
+/// later, and so wins.
+fn prefer_done_flag(pass: &mut String) {
+    let (name, options) = pass.split_once(':').unwrap_or((pass, ""));
+    if name.trim() == NonUniform::default().name() {
+        *pass = format!("{name}:form={},{options}", WaterfallForm::DoneFlag);
     }
 }

@@ -32,6 +32,16 @@ keywords! {
     }
 }
 
+keywords! {
+    /// The shape of the loops that [`NonUniform`] builds.
+    pub enum WaterfallForm "form" {
+        /// The access is in the block that breaks, which only maximal reconvergence keeps inside the loop.
+        Break "break",
+        /// The access is on the loop's cycle, and its lanes leave at the start of the next turn.
+        DoneFlag "done-flag",
+    }
+}
+
 const fn flaw(flaw: NonUniformFlaw, summary: &'static str) -> FlawInfo {
     FlawInfo { name: flaw.name(), summary }
 }
@@ -45,6 +55,7 @@ pub(crate) const INFO: PassInfo = PassInfo {
     summary: "Wraps each access whose handle may differ between lanes in a waterfall loop.",
     options: &[
         ("only", "the kinds of handle to lower, joined by `+`; the others are off"),
+        ("form", "`break` (the default), or `done-flag` for a device without maximal reconvergence"),
         kind(HandleKind::UniformBuffer),
         kind(HandleKind::StorageBuffer),
         kind(HandleKind::BufferSize),
@@ -83,13 +94,15 @@ pub(crate) const INFO: PassInfo = PassInfo {
 #[derive(Clone, Debug)]
 pub struct NonUniform {
     channels: [Channels; HandleKind::ALL.len()],
+    /// The shape of its loops.
+    pub form: WaterfallForm,
     /// The mistake to make.
     pub flaw: Option<NonUniformFlaw>,
 }
 
 impl Default for NonUniform {
     fn default() -> Self {
-        Self { channels: [Channels::ALL; HandleKind::ALL.len()], flaw: None }
+        Self { channels: [Channels::ALL; HandleKind::ALL.len()], form: WaterfallForm::Break, flaw: None }
     }
 }
 
@@ -111,9 +124,13 @@ impl NonUniform {
 
 fn build(given: &Given<'_>, flaw: Option<&str>) -> Built {
     let mut pass = NonUniform { flaw: flaw.map(str::parse).transpose()?, ..NonUniform::default() };
+    let (forms, given): (Vec<_>, Vec<_>) = given.iter().copied().partition(|(key, _)| *key == "form");
+    for (_, form) in forms {
+        pass.form = form.parse()?;
+    }
     // This mistake needs a handle that is left alone.
     let needs_options = given.is_empty() && pass.has_flaw(NonUniformFlaw::DroppedMark);
-    let given = if needs_options { &[("only", HandleKind::TexelOffset.name())] } else { given };
+    let given = if needs_options { &[("only", HandleKind::TexelOffset.name())] } else { &given[..] };
     for (_, kinds) in given.iter().filter(|(key, _)| *key == "only") {
         pass.channels.fill(Channels::NONE);
         for kind in kinds.split('+') {

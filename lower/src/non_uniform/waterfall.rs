@@ -1,10 +1,13 @@
 //! Builds the loop around each group of accesses.
 
-use lanesim_ir::{Builder, Device, HandleKind, Inst, Op, Operand, Program, Pure, Region, Role, Value};
+use lanesim_ir::{
+    Builder, Constant, Def, Device, HandleKind, Inst, Op, Operand, Program, Pure, Region, Role, Target, Type,
+    Value, ValueData,
+};
 use rustc_hash::FxHashMap;
 
 use super::group::{Access, Channel, Group, handle_values};
-use super::{NonUniform, NonUniformFlaw as Flaw};
+use super::{NonUniform, NonUniformFlaw as Flaw, WaterfallForm};
 
 /// Puts each group's loop in the place of its last access.
 pub(super) fn rebuild(
@@ -75,27 +78,79 @@ fn waterfall(pass: &NonUniform, b: &mut Builder<'_>, group: &Group) {
     };
     let is_hoisted = pass.has_flaw(Flaw::BroadcastHoisted) || pass.has_flaw(Flaw::NoLoop);
     let mut firsts = if is_hoisted { read_firsts(b) } else { Vec::new() };
+    let choose_lanes = |b: &mut Builder<'_>, firsts: &mut Vec<Value>| {
+        if !is_hoisted {
+            *firsts = read_firsts(b);
+        }
+        let compared = keys.iter().zip(firsts.iter()).filter(|(key, _)| key.is_compared);
+        let matches: Vec<Value> = compared.map(|(key, &first)| b.op(Pure::Eq, [key.own, first])).collect();
+        let mine = b.all_of(matches);
+        b.named("mine", mine)
+    };
+    let is_outside = pass.has_flaw(Flaw::NoLoop) || pass.has_flaw(Flaw::AccessAfterLoop);
+    if pass.form == WaterfallForm::DoneFlag && !is_outside {
+        let results = group.iter().flat_map(|access| b.program[access.inst].results.clone()).collect();
+        return with_done_flag(b, results, |b| {
+            let mine = choose_lanes(b, &mut firsts);
+            (mine, b.if_then(mine, |b| access(pass, b, group, &keys, &firsts)))
+        });
+    }
     if !pass.has_flaw(Flaw::NoLoop) {
         b.repeat(|b, targets| {
-            if !is_hoisted {
-                firsts = read_firsts(b);
-            }
-            let compared = keys.iter().zip(&firsts).filter(|(key, _)| key.is_compared);
-            let matches: Vec<Value> =
-                compared.map(|(key, &first)| b.op(Pure::Eq, [key.own, first])).collect();
-            let mine = b.all_of(matches);
-            let mine = b.named("mine", mine);
+            let mine = choose_lanes(b, &mut firsts);
             b.if_then(mine, |b| {
-                if !pass.has_flaw(Flaw::AccessAfterLoop) {
+                if !is_outside {
                     access(pass, b, group, &keys, &firsts);
                 }
                 b.jump(targets.exit, []);
             });
         });
     }
-    if pass.has_flaw(Flaw::NoLoop) || pass.has_flaw(Flaw::AccessAfterLoop) {
+    if is_outside {
         access(pass, b, group, &keys, &firsts);
     }
+}
+
+/// Builds a loop that lanes leave in the turn after the one that served them. `serve` gives which lanes it
+/// served, and the `if` in which they got `results`. Those do not dominate their uses, so each is handed on here.
+fn with_done_flag(
+    b: &mut Builder<'_>,
+    results: Vec<Value>,
+    serve: impl FnOnce(&mut Builder<'_>) -> (Value, Inst),
+) {
+    let types: Vec<Type> = results.iter().map(|&result| b.program[result].ty).collect();
+    let unset: Vec<Value> = types.iter().map(|&ty| b.constant(Constant::poison(ty))).collect();
+    let waterfall = b.repeat(|b, targets| {
+        let done = b.program.add_receiver(targets.next, Type::BOOL);
+        let (done, kept) =
+            (b.named("done", done), types.iter().map(|&ty| b.program.add_receiver(targets.next, ty)));
+        let kept: Vec<Value> = kept.collect();
+        b.if_then(done, |b| _ = b.jump(targets.exit, kept));
+        let (mine, served) = serve(b);
+        let own: Vec<Value> = results.iter().map(|&result| detach(b.program, result)).collect();
+        for (region, values) in b.program[served].regions.clone().into_iter().zip([&own, &unset]) {
+            let end = b.program[region].insts[b.program[region].insts.len() - 1];
+            b.program[end].operands.extend(values.iter().map(|&value| Operand::Value(value)));
+        }
+        let got: Vec<Value> =
+            types.iter().map(|&ty| b.program.add_receiver(Target::After(served), ty)).collect();
+        b.jump(targets.next, [mine].into_iter().chain(got));
+    });
+    let first_values = [b.constant(false)].into_iter().chain(unset);
+    b.program[waterfall].operands.extend(first_values.map(Operand::Value));
+    for result in results {
+        b.program[result].def = Def::Result(waterfall);
+        b.program[waterfall].results.push(result);
+    }
+}
+
+/// Gives the instruction that defines `result` a new one in its place, so that `result` can come from elsewhere.
+fn detach(program: &mut Program, result: Value) -> Value {
+    let ValueData { ty, def: Def::Result(inst), name } = program[result].clone() else { return result };
+    program[inst].results.clear();
+    let own = program.add_receiver(Target::After(inst), ty);
+    program[own].name = name;
+    own
 }
 
 /// Appends a group's accesses, with the first lane's value in each channel that is lowered.

@@ -12,68 +12,7 @@ use super::object::Object;
 use super::types::Ty;
 use crate::binary::Instruction;
 use crate::error::Result;
-
-/// What an opcode takes its operands to be.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Class {
-    Bool,
-    Float,
-    Signed,
-    Unsigned,
-    /// Integers whose signedness makes no difference.
-    Integer,
-}
-
-/// The opcodes that are one IR operation on operands of one type.
-fn direct(op: Op) -> Option<(Pure, Class)> {
-    use Class::*;
-    Some(match op {
-        Op::IAdd => (Pure::Add, Integer),
-        Op::ISub => (Pure::Sub, Integer),
-        Op::IMul => (Pure::Mul, Integer),
-        Op::SNegate => (Pure::Neg, Integer),
-        Op::BitwiseAnd => (Pure::And, Integer),
-        Op::BitwiseOr => (Pure::Or, Integer),
-        Op::BitwiseXor => (Pure::Xor, Integer),
-        Op::Not => (Pure::Not, Integer),
-        Op::BitReverse => (Pure::BitReverse, Integer),
-        Op::IEqual => (Pure::Eq, Integer),
-        Op::INotEqual => (Pure::Ne, Integer),
-        Op::UDiv => (Pure::Div, Unsigned),
-        Op::UMod => (Pure::Rem, Unsigned),
-        Op::ULessThan => (Pure::Lt, Unsigned),
-        Op::ULessThanEqual => (Pure::Le, Unsigned),
-        Op::UGreaterThan => (Pure::Gt, Unsigned),
-        Op::UGreaterThanEqual => (Pure::Ge, Unsigned),
-        Op::SDiv => (Pure::Div, Signed),
-        Op::SLessThan => (Pure::Lt, Signed),
-        Op::SLessThanEqual => (Pure::Le, Signed),
-        Op::SGreaterThan => (Pure::Gt, Signed),
-        Op::SGreaterThanEqual => (Pure::Ge, Signed),
-        Op::FAdd => (Pure::Add, Float),
-        Op::FSub => (Pure::Sub, Float),
-        Op::FMul | Op::VectorTimesScalar => (Pure::Mul, Float),
-        Op::FDiv => (Pure::Div, Float),
-        Op::FRem => (Pure::Rem, Float),
-        Op::FMod => (Pure::Mod, Float),
-        Op::FNegate => (Pure::Neg, Float),
-        Op::FmaKHR => (Pure::Fma, Float),
-        Op::IsNan => (Pure::IsNan, Float),
-        Op::IsInf => (Pure::IsInf, Float),
-        Op::FOrdEqual => (Pure::Eq, Float),
-        Op::FUnordNotEqual => (Pure::Ne, Float),
-        Op::FOrdLessThan => (Pure::Lt, Float),
-        Op::FOrdLessThanEqual => (Pure::Le, Float),
-        Op::FOrdGreaterThan => (Pure::Gt, Float),
-        Op::FOrdGreaterThanEqual => (Pure::Ge, Float),
-        Op::LogicalAnd => (Pure::And, Bool),
-        Op::LogicalOr => (Pure::Or, Bool),
-        Op::LogicalNot => (Pure::Not, Bool),
-        Op::LogicalEqual => (Pure::Eq, Bool),
-        Op::LogicalNotEqual => (Pure::Ne, Bool),
-        _ => return None,
-    })
-}
+use crate::opcodes::{Class, direct};
 
 impl Emitter {
     /// Whether the values compare so with zero.

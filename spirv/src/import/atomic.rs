@@ -7,11 +7,11 @@ use lanesim_ir::{self as ir, InstData, Pure, Role, Value};
 use spirv::{Op, Scope};
 
 use super::Importer;
-use super::arithmetic::Class;
 use super::object::{Object, Pointer, Root};
 use super::types::Ty;
 use crate::binary::{Id, Instruction, enumerant};
 use crate::error::Result;
+use crate::opcodes::{Class, atomic};
 
 /// What an atomic does to memory.
 #[derive(Clone, Copy)]
@@ -24,9 +24,6 @@ enum Update {
 impl Importer<'_> {
     pub(super) fn atomic(&mut self, inst: Instruction, ty: Ty) -> Result<Option<Object>> {
         // The value follows the pointer, the scope and the semantics.
-        let combine = |this: &mut Self, op, class| {
-            this.operands(class, inst, 5).map(|[value]| Update::Combine(op, value))
-        };
         let update = match inst.op {
             Op::AtomicLoad => Update::Nothing,
             Op::AtomicExchange => Update::Exchange { value: self.value(inst.id(5)?)?, expected: None },
@@ -42,17 +39,9 @@ impl Importer<'_> {
                 )
             }
             Op::AtomicISub => Update::Combine(Pure::Add, self.apply(Pure::Neg, Class::Integer, inst, 5)?),
-            Op::AtomicIAdd => combine(self, Pure::Add, Class::Integer)?,
-            Op::AtomicSMin => combine(self, Pure::Min, Class::Signed)?,
-            Op::AtomicSMax => combine(self, Pure::Max, Class::Signed)?,
-            Op::AtomicUMin => combine(self, Pure::Min, Class::Unsigned)?,
-            Op::AtomicUMax => combine(self, Pure::Max, Class::Unsigned)?,
-            Op::AtomicAnd => combine(self, Pure::And, Class::Integer)?,
-            Op::AtomicOr => combine(self, Pure::Or, Class::Integer)?,
-            Op::AtomicXor => combine(self, Pure::Xor, Class::Integer)?,
-            Op::AtomicFAddEXT => combine(self, Pure::Add, Class::Float)?,
-            Op::AtomicFMinEXT => combine(self, Pure::Min, Class::Float)?,
-            Op::AtomicFMaxEXT => combine(self, Pure::Max, Class::Float)?,
+            op if let Some((op, class)) = atomic(op) => {
+                self.operands(class, inst, 5).map(|[value]| Update::Combine(op, value))?
+            }
             _ => return Ok(None),
         };
         let old = self.update(inst.argument(0)?, update)?;

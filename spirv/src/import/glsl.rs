@@ -7,70 +7,18 @@ use lanesim_ir::{Constant, Pure, Scalar, Type, Value};
 use spirv::{GlslStd450Op as Glsl, Op};
 
 use super::Importer;
-use super::arithmetic::Class;
 use super::emit::Emitter;
 use super::object::Object;
 use super::types::Ty;
 use crate::binary::Instruction;
 use crate::error::Result;
+use crate::opcodes::{Class, extended};
 
 /// Where the operands start, after the result, the set and the instruction's number.
 const FIRST: usize = 4;
 
 /// Vulkan's standard positions of four samples, in sixteenths of a pixel from its centre.
 const SAMPLE_OFFSETS: [[f32; 2]; 4] = [[-2.0, -6.0], [6.0, -2.0], [-6.0, 2.0], [2.0, 6.0]];
-
-fn direct(op: Glsl) -> Option<(Pure, Class)> {
-    let float = match op {
-        Glsl::SAbs => return Some((Pure::Abs, Class::Signed)),
-        Glsl::SSign => return Some((Pure::Sign, Class::Signed)),
-        Glsl::SMin => return Some((Pure::Min, Class::Signed)),
-        Glsl::SMax => return Some((Pure::Max, Class::Signed)),
-        Glsl::SClamp => return Some((Pure::Clamp, Class::Signed)),
-        Glsl::FindSMsb => return Some((Pure::FindMsb, Class::Signed)),
-        Glsl::FindILsb => return Some((Pure::FindLsb, Class::Integer)),
-        Glsl::FindUMsb => return Some((Pure::FindMsb, Class::Unsigned)),
-        Glsl::UMin => return Some((Pure::Min, Class::Unsigned)),
-        Glsl::UMax => return Some((Pure::Max, Class::Unsigned)),
-        Glsl::UClamp => return Some((Pure::Clamp, Class::Unsigned)),
-        Glsl::FMin | Glsl::NMin => Pure::Min,
-        Glsl::FMax | Glsl::NMax => Pure::Max,
-        Glsl::FClamp | Glsl::NClamp => Pure::Clamp,
-        Glsl::Round | Glsl::RoundEven => Pure::Round,
-        Glsl::Trunc => Pure::Trunc,
-        Glsl::FAbs => Pure::Abs,
-        Glsl::FSign => Pure::Sign,
-        Glsl::Floor => Pure::Floor,
-        Glsl::Ceil => Pure::Ceil,
-        Glsl::Fract => Pure::Fract,
-        Glsl::Sin => Pure::Sin,
-        Glsl::Cos => Pure::Cos,
-        Glsl::Tan => Pure::Tan,
-        Glsl::Asin => Pure::Asin,
-        Glsl::Acos => Pure::Acos,
-        Glsl::Atan => Pure::Atan,
-        Glsl::Sinh => Pure::Sinh,
-        Glsl::Cosh => Pure::Cosh,
-        Glsl::Tanh => Pure::Tanh,
-        Glsl::Asinh => Pure::Asinh,
-        Glsl::Acosh => Pure::Acosh,
-        Glsl::Atanh => Pure::Atanh,
-        Glsl::Atan2 => Pure::Atan2,
-        Glsl::Pow => Pure::Pow,
-        Glsl::Exp => Pure::Exp,
-        Glsl::Log => Pure::Log,
-        Glsl::Exp2 => Pure::Exp2,
-        Glsl::Log2 => Pure::Log2,
-        Glsl::Sqrt => Pure::Sqrt,
-        Glsl::InverseSqrt => Pure::Rsqrt,
-        Glsl::FMix => Pure::Mix,
-        Glsl::Step => Pure::Step,
-        Glsl::SmoothStep => Pure::Smoothstep,
-        Glsl::Fma => Pure::Fma,
-        _ => return None,
-    };
-    Some((float, Class::Float))
-}
 
 impl Emitter {
     fn scale(&mut self, value: Value, factor: f64) -> Value {
@@ -206,7 +154,7 @@ impl Importer<'_> {
         }
         let op = inst.enumerant(3, Glsl::from_u32)?;
         let value = match op {
-            _ if let Some((op, class)) = direct(op) => {
+            _ if let Some((op, class)) = extended(op) => {
                 let value = self.apply(op, class, inst, FIRST)?;
                 if op == Pure::Abs { self.without_wrap(inst, value)? } else { value }
             }

@@ -1,9 +1,9 @@
 //! Images and samplers: their declarations, and sampling, fetching, storing and queries.
 
 use lanesim_ir::{
-    self as ir, Builtin, Format, GlobalKind, ImageType, InstData, Pure, Role, Scalar, Shape, Stage, Value,
+    self as ir, Builtin, GlobalKind, ImageType, InstData, Pure, Role, Scalar, Shape, Stage, Value,
 };
-use spirv::{Dim, ImageFormat, ImageOperands, Op};
+use spirv::{Dim, ImageOperands, Op};
 
 use super::Importer;
 use super::emit::Parts;
@@ -11,6 +11,7 @@ use super::object::{Object, Pointer, Resource, Root};
 use super::types::{Image, Kind, Ty};
 use crate::binary::{Id, Instruction};
 use crate::error::Result;
+use crate::opcodes::format;
 
 /// The component of a gather that is the texel at the offset itself.
 const GATHER_ORIGIN: usize = 3;
@@ -29,16 +30,6 @@ fn shape(image: Image) -> Result<Shape> {
         (Dim::DimBuffer, false, false) => Shape::Buffer,
         (dim, ..) => return Err(unsupported!("this kind of {dim:?} image")),
     })
-}
-
-fn format(format: ImageFormat) -> Result<Option<Format>> {
-    if format == ImageFormat::Unknown {
-        return Ok(None);
-    }
-    // The two enums have the same names, but for case.
-    let name = format!("{format:?}");
-    let same = Format::ALL.iter().copied().find(|known| format!("{known:?}").eq_ignore_ascii_case(&name));
-    same.map(Some).ok_or_else(|| unsupported!("the image format {name}"))
 }
 
 /// An access that is being put together.

@@ -19,6 +19,7 @@ use super::types::{Kind, Ty};
 use crate::binary::{Id, enumerant};
 use crate::error::Result;
 use crate::module::Subject;
+use crate::opcodes::{builtin, slot};
 
 /// The descriptor set that stands for the control points. No device has this many.
 const PATCH_SET: u32 = 255;
@@ -45,61 +46,6 @@ struct Leaf {
     vertex: Option<(Index, Option<u32>)>,
     /// The component that is accessed, unless it is all of them.
     component: Option<Index>,
-}
-
-fn builtin(builtin: BuiltIn) -> Option<Builtin> {
-    Some(match builtin {
-        BuiltIn::SubgroupLocalInvocationId => Builtin::Lane,
-        BuiltIn::SubgroupSize => Builtin::SubgroupSize,
-        BuiltIn::SubgroupEqMask => Builtin::EqMask,
-        BuiltIn::SubgroupGeMask => Builtin::GeMask,
-        BuiltIn::SubgroupGtMask => Builtin::GtMask,
-        BuiltIn::SubgroupLeMask => Builtin::LeMask,
-        BuiltIn::SubgroupLtMask => Builtin::LtMask,
-        BuiltIn::SubgroupId => Builtin::SubgroupId,
-        BuiltIn::NumSubgroups => Builtin::NumSubgroups,
-        BuiltIn::LocalInvocationId => Builtin::LocalId,
-        BuiltIn::LocalInvocationIndex => Builtin::LocalIndex,
-        BuiltIn::GlobalInvocationId => Builtin::GlobalId,
-        BuiltIn::WorkgroupId => Builtin::WorkgroupId,
-        BuiltIn::NumWorkgroups => Builtin::NumWorkgroups,
-        BuiltIn::HelperInvocation => Builtin::Helper,
-        BuiltIn::FragCoord => Builtin::FragCoord,
-        BuiltIn::FrontFacing => Builtin::FrontFacing,
-        BuiltIn::PointCoord => Builtin::PointCoord,
-        BuiltIn::SampleId => Builtin::SampleId,
-        BuiltIn::SamplePosition => Builtin::SamplePosition,
-        BuiltIn::SampleMask => Builtin::SampleMask,
-        BuiltIn::BaryCoordKHR => Builtin::Barycentric,
-        BuiltIn::ShadingRateKHR => Builtin::ShadingRate,
-        BuiltIn::Layer => Builtin::Layer,
-        BuiltIn::ViewportIndex => Builtin::ViewportIndex,
-        BuiltIn::PrimitiveId => Builtin::PrimitiveId,
-        BuiltIn::ViewIndex => Builtin::ViewIndex,
-        BuiltIn::VertexIndex => Builtin::VertexIndex,
-        BuiltIn::InstanceIndex => Builtin::InstanceIndex,
-        BuiltIn::BaseVertex => Builtin::BaseVertex,
-        BuiltIn::BaseInstance => Builtin::BaseInstance,
-        BuiltIn::DrawIndex => Builtin::DrawIndex,
-        BuiltIn::TessCoord => Builtin::TessCoord,
-        _ => return None,
-    })
-}
-
-fn slot(builtin: BuiltIn) -> Result<BuiltinSlot> {
-    Ok(match builtin {
-        BuiltIn::Position => BuiltinSlot::Position,
-        BuiltIn::PointSize => BuiltinSlot::PointSize,
-        BuiltIn::ClipDistance => BuiltinSlot::ClipDistance,
-        BuiltIn::CullDistance => BuiltinSlot::CullDistance,
-        BuiltIn::Layer => BuiltinSlot::Layer,
-        BuiltIn::ViewportIndex => BuiltinSlot::ViewportIndex,
-        BuiltIn::PrimitiveShadingRateKHR => BuiltinSlot::ShadingRate,
-        BuiltIn::FragDepth => BuiltinSlot::FragDepth,
-        BuiltIn::SampleMask => BuiltinSlot::SampleMask,
-        BuiltIn::FragStencilRefEXT => BuiltinSlot::StencilRef,
-        _ => return Err(unsupported!("the built-in {builtin:?}")),
-    })
 }
 
 impl Leaf {

@@ -4,90 +4,11 @@ use lanesim_ir::{self as ir, Builtin, InstData, Pure, Role, Value};
 use spirv::{GroupOperation, Op, Scope};
 
 use super::Importer;
-use super::arithmetic::Class;
 use super::object::Object;
 use super::types::Ty;
 use crate::binary::Instruction;
 use crate::error::Result;
-
-/// The operations whose operands are the IR's own, in order, after a scope.
-fn scoped(op: Op) -> Option<ir::Op> {
-    Some(match op {
-        Op::GroupNonUniformElect => ir::Op::Elect,
-        Op::GroupNonUniformAll => ir::Op::All,
-        Op::GroupNonUniformAny => ir::Op::Any,
-        Op::GroupNonUniformAllEqual => ir::Op::AllEqual,
-        Op::GroupNonUniformBallot => ir::Op::Ballot,
-        Op::GroupNonUniformInverseBallot => ir::Op::InverseBallot,
-        Op::GroupNonUniformBallotBitExtract => ir::Op::BallotBit,
-        Op::GroupNonUniformBallotFindLSB => ir::Op::BallotLsb,
-        Op::GroupNonUniformBallotFindMSB => ir::Op::BallotMsb,
-        Op::GroupNonUniformBroadcastFirst => ir::Op::ReadFirst,
-        Op::GroupNonUniformBroadcast => ir::Op::Broadcast,
-        Op::GroupNonUniformShuffle => ir::Op::Shuffle,
-        Op::GroupNonUniformShuffleXor => ir::Op::ShuffleXor,
-        Op::GroupNonUniformShuffleUp => ir::Op::ShuffleUp,
-        Op::GroupNonUniformShuffleDown => ir::Op::ShuffleDown,
-        Op::GroupNonUniformRotateKHR => ir::Op::Rotate,
-        Op::GroupNonUniformQuadBroadcast => ir::Op::QuadBroadcast,
-        Op::GroupNonUniformQuadSwap => ir::Op::QuadSwap,
-        _ => return None,
-    })
-}
-
-/// Those that have no scope.
-fn unscoped(op: Op) -> Option<ir::Op> {
-    Some(match op {
-        Op::GroupNonUniformQuadAllKHR => ir::Op::QuadAll,
-        Op::GroupNonUniformQuadAnyKHR => ir::Op::QuadAny,
-        Op::SubgroupBallotKHR => ir::Op::Ballot,
-        Op::SubgroupFirstInvocationKHR => ir::Op::ReadFirst,
-        Op::SubgroupReadInvocationKHR => ir::Op::Broadcast,
-        Op::SubgroupAllKHR => ir::Op::All,
-        Op::SubgroupAnyKHR => ir::Op::Any,
-        Op::SubgroupAllEqualKHR => ir::Op::AllEqual,
-        _ => return None,
-    })
-}
-
-fn combiner(op: Op) -> Option<(Pure, Class)> {
-    Some(match op {
-        Op::GroupNonUniformIAdd => (Pure::Add, Class::Integer),
-        Op::GroupNonUniformIMul => (Pure::Mul, Class::Integer),
-        Op::GroupNonUniformSMin => (Pure::Min, Class::Signed),
-        Op::GroupNonUniformSMax => (Pure::Max, Class::Signed),
-        Op::GroupNonUniformUMin => (Pure::Min, Class::Unsigned),
-        Op::GroupNonUniformUMax => (Pure::Max, Class::Unsigned),
-        Op::GroupNonUniformFAdd => (Pure::Add, Class::Float),
-        Op::GroupNonUniformFMul => (Pure::Mul, Class::Float),
-        Op::GroupNonUniformFMin => (Pure::Min, Class::Float),
-        Op::GroupNonUniformFMax => (Pure::Max, Class::Float),
-        Op::GroupNonUniformBitwiseAnd => (Pure::And, Class::Integer),
-        Op::GroupNonUniformBitwiseOr => (Pure::Or, Class::Integer),
-        Op::GroupNonUniformBitwiseXor => (Pure::Xor, Class::Integer),
-        Op::GroupNonUniformLogicalAnd => (Pure::And, Class::Bool),
-        Op::GroupNonUniformLogicalOr => (Pure::Or, Class::Bool),
-        Op::GroupNonUniformLogicalXor => (Pure::Xor, Class::Bool),
-        _ => return None,
-    })
-}
-
-/// One derivative, or the two whose magnitudes add up to a width.
-fn derivatives(op: Op) -> Option<&'static [ir::Op]> {
-    use ir::Op::{Ddx, DdxCoarse, DdxFine, Ddy, DdyCoarse, DdyFine};
-    Some(match op {
-        Op::DPdx => &[Ddx],
-        Op::DPdy => &[Ddy],
-        Op::Fwidth => &[Ddx, Ddy],
-        Op::DPdxFine => &[DdxFine],
-        Op::DPdyFine => &[DdyFine],
-        Op::FwidthFine => &[DdxFine, DdyFine],
-        Op::DPdxCoarse => &[DdxCoarse],
-        Op::DPdyCoarse => &[DdyCoarse],
-        Op::FwidthCoarse => &[DdxCoarse, DdyCoarse],
-        _ => return None,
-    })
-}
+use crate::opcodes::{Class, combiner, derivatives, scoped, unscoped};
 
 impl Importer<'_> {
     pub(super) fn subgroup(&mut self, inst: Instruction, ty: Ty) -> Result<Option<Object>> {
