@@ -118,7 +118,8 @@ fn lowered_pair(
 impl Counterexample {
     /// Names the pass at fault: the first whose output already fails on these inputs.
     fn blame(&mut self, program: &Program, passes: &[&dyn Pass], options: &Options) -> Result<(), Error> {
-        let stages = lanesim_lower::lower(program, &options.device, &passes[..passes.len().saturating_sub(1)])?;
+        let stages =
+            lanesim_lower::lower(program, &options.device, &passes[..passes.len().saturating_sub(1)])?;
         let is_refuted = |&count: &usize| {
             lowered_pair(program, &stages[..count], passes, options).is_ok_and(|pair| self.refutes(pair))
         };

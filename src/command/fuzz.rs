@@ -120,7 +120,8 @@ pub fn origin<'a>(subject: Subject<'_>, chain: &'a Chain) -> Origin<'a> {
 /// Prints a finding, and the command that replays it from its file.
 pub fn print_found(found: &Found, file: Option<&Path>) -> Result<(), Error> {
     output::announce(Status::Failure, &format!("refuted: {found}"))?;
-    file.iter().try_for_each(|file| output::print(&format!("  {:<13} {}", "saved", quoted(&file.to_string_lossy()))))
+    file.iter()
+        .try_for_each(|file| output::print(&format!("  {:<13} {}", "saved", quoted(&file.to_string_lossy()))))
 }
 
 impl Arguments {
@@ -136,9 +137,16 @@ impl Arguments {
             ..Options::default()
         };
         let time = self.seconds.or(self.programs.is_none().then_some(DEFAULT_TIME));
-        let campaign = Campaign { options, programs: self.programs, time, shard: self.shard, keep_going: self.keep_going };
+        let campaign = Campaign {
+            options,
+            programs: self.programs,
+            time,
+            shard: self.shard,
+            keep_going: self.keep_going,
+        };
         // Better to say so now than after an hour's search.
-        let folder = self.save.as_deref().and_then(Path::parent).filter(|folder| !folder.as_os_str().is_empty());
+        let folder =
+            self.save.as_deref().and_then(Path::parent).filter(|folder| !folder.as_os_str().is_empty());
         if let Some(folder) = folder.filter(|folder| !folder.is_dir()) {
             return Err(Error::in_file(folder, "there is no such folder to save in"));
         }
@@ -187,7 +195,8 @@ impl Arguments {
         for (index, found) in summary.findings.iter().enumerate() {
             print_found(found, self.file(index).as_deref())?;
             let number = found.number.unwrap_or_default();
-            let others = if found.count > 1 { format!(", and {} like it", found.count - 1) } else { String::new() };
+            let others =
+                if found.count > 1 { format!(", and {} like it", found.count - 1) } else { String::new() };
             output::print(&format!("  {:<13} program {number} of seed {}{others}", "found in", self.seed))?;
             output::print("")?;
         }

@@ -28,18 +28,27 @@ pub struct Arguments {
 impl Arguments {
     pub fn run(self) -> Result<Status, Error> {
         let in_scenario = |why: &dyn std::fmt::Display| Error::in_file(&self.scenario, why);
-        let Scenario { program, passes, pass_names, flaw, after, options, .. } = Scenario::load(&self.scenario)?;
+        let Scenario { program, passes, pass_names, flaw, after, options, .. } =
+            Scenario::load(&self.scenario)?;
         let passes: Vec<&dyn Pass> = passes.iter().map(Box::as_ref).collect();
-        let own = after.as_ref().map_or(Subject::Passes(&passes), |(after, device)| Subject::Fixed(after, device));
+        let own =
+            after.as_ref().map_or(Subject::Passes(&passes), |(after, device)| Subject::Fixed(after, device));
         let (stop, chain) = (interruption()?, Chain { passes: pass_names, flaw });
         let found = self.outside.with(own, |subject| {
             if matches!(subject, Subject::Passes([])) {
-                return Err(in_scenario(&"it has no `passes` and no `after`; name the --tool that fails on it"));
+                return Err(in_scenario(
+                    &"it has no `passes` and no `after`; name the --tool that fails on it",
+                ));
             }
-            let found = lanesim::reduce(&program, subject, &options, &stop).map_err(|why| in_scenario(&why))?;
-            let found = found.ok_or_else(|| in_scenario(&"nothing fails in it, so there is nothing to reduce"))?;
+            let found =
+                lanesim::reduce(&program, subject, &options, &stop).map_err(|why| in_scenario(&why))?;
+            let found =
+                found.ok_or_else(|| in_scenario(&"nothing fails in it, so there is nothing to reduce"))?;
             if matches!(subject, Subject::Fixed(..)) {
-                output::complain("note", "only the inputs were reduced; name the --tool that made `after` for the rest");
+                output::complain(
+                    "note",
+                    "only the inputs were reduced; name the --tool that made `after` for the rest",
+                );
             }
             if let Some(file) = &self.output {
                 lanesim::write_file(file, scenario::save_found(&found, origin(subject, &chain)).as_bytes())?;

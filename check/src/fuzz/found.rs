@@ -21,8 +21,10 @@ pub fn instructions(program: &Program) -> usize {
 /// The operations of a program that are more than the plumbing between them.
 pub(super) fn operations(program: &Program) -> BTreeSet<&'static str> {
     let is_plumbing = |op: Op| {
-        matches!(op, Op::Vector | Op::Extract | Op::Load | Op::Store | Op::StoreOutput | Op::Jump | Op::Return)
-            || op.info().effect == Effect::Invocation
+        matches!(
+            op,
+            Op::Vector | Op::Extract | Op::Load | Op::Store | Op::StoreOutput | Op::Jump | Op::Return
+        ) || op.info().effect == Effect::Invocation
     };
     program.all_insts().map(|inst| program[inst].op).filter(|&op| !is_plumbing(op)).map(Op::name).collect()
 }
@@ -66,7 +68,9 @@ impl Found {
     ) -> Result<Self, Error> {
         let launch = (trial.subgroup_size, trial.inputs.clone());
         let mut counterexample = match (&failure, bench) {
-            (Failure::Refuted(finding), Some(bench)) => Some(Counterexample::new(&bench.pair, trial, finding)?),
+            (Failure::Refuted(finding), Some(bench)) => {
+                Some(Counterexample::new(&bench.pair, trial, finding)?)
+            }
             _ => None,
         };
         if let (Some(found), Subject::Passes(passes)) = (&mut counterexample, subject) {
@@ -74,7 +78,9 @@ impl Found {
         }
         let headline = match &failure {
             Failure::Broken(_, message) | Failure::Departs(message) => message.clone(),
-            Failure::Refuted(_) => counterexample.as_ref().map(|found| found.headline.clone()).unwrap_or_default(),
+            Failure::Refuted(_) => {
+                counterexample.as_ref().map(|found| found.headline.clone()).unwrap_or_default()
+            }
         };
         let (reason, instructions) = (failure.reason(), instructions(&program));
         Ok(Self {
@@ -102,7 +108,11 @@ impl fmt::Display for Found {
             row(f, "subgroup size", &size.to_string())?;
             row(f, "inputs", &summarise(&crate::Interface::new(&[&self.program]), inputs).join("\n"))?;
         }
-        row(f, "reduced", &format!("from {} instructions to {}", self.instructions_before, self.instructions))?;
+        row(
+            f,
+            "reduced",
+            &format!("from {} instructions to {}", self.instructions_before, self.instructions),
+        )?;
         let listing = self.program.to_string();
         row(f, "program", &listing.lines().filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n"))
     }

@@ -50,7 +50,13 @@ pub struct Campaign {
 /// A thousand programs, up to the first finding.
 impl Default for Campaign {
     fn default() -> Self {
-        Self { options: Options::default(), programs: Some(1000), time: None, shard: (0, 1), keep_going: false }
+        Self {
+            options: Options::default(),
+            programs: Some(1000),
+            time: None,
+            shard: (0, 1),
+            keep_going: false,
+        }
     }
 }
 
@@ -82,7 +88,8 @@ pub fn fuzz_with(
             break;
         }
         // Ctrl-C reaches a tool too, and its death is then no finding.
-        let examine = |&number: &u64| (!is_over()).then(|| search.examine(number)).filter(|_| !stop.load(Relaxed));
+        let examine =
+            |&number: &u64| (!is_over()).then(|| search.examine(number)).filter(|_| !stop.load(Relaxed));
         let results: Vec<_> = round.par_iter().map(examine).collect();
         size = if began.elapsed() < ROUND / 2 { size * 2 } else { size };
         for (result, number) in results.into_iter().map_while(|result| result).zip(round) {
@@ -109,8 +116,10 @@ fn weights(subject: Subject<'_>, options: &Options) -> Vec<u32> {
         return themes.iter().map(|&theme| if theme == Theme::General { 6 } else { 1 }).collect();
     };
     let changes = |&theme: &Theme| {
-        let programs = (0..PILOTS).map(|pilot| generate(theme, dialect, options.seed, u64::MAX - pilot).program);
-        let is_changed = |program: &_| subject::lower(passes, program, &options.device).map_or(true, |made| made.2);
+        let programs =
+            (0..PILOTS).map(|pilot| generate(theme, dialect, options.seed, u64::MAX - pilot).program);
+        let is_changed =
+            |program: &_| subject::lower(passes, program, &options.device).map_or(true, |made| made.2);
         1 + programs.filter(is_changed).count().pow(3) as u32 / 128
     };
     themes.par_iter().map(changes).collect()
@@ -137,7 +146,8 @@ impl Search<'_> {
         let theme = subject.dialect().themes()[dice.weighted(&self.weights)];
         let Generated { program, groups } = generate(theme, subject.dialect(), options.seed, number);
         let lessons = Lessons::default();
-        let mut tally = Summary { programs: 1, generated: instructions(&program) as u64, ..Summary::default() };
+        let mut tally =
+            Summary { programs: 1, generated: instructions(&program) as u64, ..Summary::default() };
         let bench = match subject.build(&program, options, lessons.step_limit)? {
             Built::Ready(bench) => bench,
             Built::Unsupported(why) => return Ok((tally.skipped(why), None)),
@@ -160,7 +170,9 @@ impl Search<'_> {
             match attempt.outcome {
                 _ if attempt.races => tally.voided += 1,
                 Outcome::Void => tally.voided += 1,
-                Outcome::Agrees(compared) => (tally.trials, tally.compared) = (tally.trials + 1, tally.compared + compared),
+                Outcome::Agrees(compared) => {
+                    (tally.trials, tally.compared) = (tally.trials + 1, tally.compared + compared)
+                }
                 Outcome::Undecided(doubt) => {
                     tally.undecided += 1;
                     tally.unfinished += u64::from(doubt == Doubt::OutOfSteps);
@@ -168,7 +180,10 @@ impl Search<'_> {
                 Outcome::Unsupported(why) => return Ok((tally.skipped(why), None)),
                 Outcome::Fails(failure) => {
                     tally.trials += 1;
-                    return Ok((tally, Some(Box::new(Case { program, trial, kind: failure.kind(), failure }))));
+                    return Ok((
+                        tally,
+                        Some(Box::new(Case { program, trial, kind: failure.kind(), failure })),
+                    ));
                 }
             }
         }
@@ -196,7 +211,8 @@ impl Search<'_> {
         let operations = found::operations(&found.program);
         // A message names its cause. A wrong result does not, so there the operations tell causes apart.
         let has_message = kind != found.reason;
-        let is_same = |group: &Group| group.kind == kind && (has_message || group.operations.is_subset(&operations));
+        let is_same =
+            |group: &Group| group.kind == kind && (has_message || group.operations.is_subset(&operations));
         let Some(known) = groups.iter().position(is_same) else {
             let operations = if has_message { BTreeSet::new() } else { operations };
             groups.push(Group { kind, operations, reductions: 1 });

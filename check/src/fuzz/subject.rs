@@ -68,7 +68,10 @@ impl Failure {
     /// What stays the same when the program is reduced: the reason and, of a message, the words that are not names.
     pub fn kind(&self) -> String {
         let said = match self {
-            Self::Refuted(Finding::Fault(Fault { rule: Rule::Payload(text) | Rule::Arithmetic(text), .. })) => text,
+            Self::Refuted(Finding::Fault(Fault {
+                rule: Rule::Payload(text) | Rule::Arithmetic(text),
+                ..
+            })) => text,
             Self::Broken(_, message) => message.lines().next().unwrap_or_default(),
             _ => "",
         };
@@ -121,16 +124,24 @@ fn differs(before: &Program, after: &Program) -> bool {
             || regions.into_iter().any(|region| before[region] != after[region])
             || after.all_insts().any(|inst| before[inst] != after[inst])
     };
-    (before.workgroup_size, &before.kernel, &before.globals) != (after.workgroup_size, &after.kernel, &after.globals)
+    (before.workgroup_size, &before.kernel, &before.globals)
+        != (after.workgroup_size, &after.kernel, &after.globals)
         || has_other_code()
 }
 
 /// The output of a chain of passes, which may be a user's and may panic.
-pub(super) fn lower(passes: &[&dyn Pass], program: &Program, device: &Device) -> Result<(Program, Device, bool), Refusal> {
-    let stages = catch_unwind(AssertUnwindSafe(|| lanesim_lower::lower(program, device, passes))).map_err(|panic| {
-        let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-        Refusal::Broken("panic", format!("a pass panicked: {}", text.unwrap_or("with no message")))
-    })?;
+pub(super) fn lower(
+    passes: &[&dyn Pass],
+    program: &Program,
+    device: &Device,
+) -> Result<(Program, Device, bool), Refusal> {
+    let stages = catch_unwind(AssertUnwindSafe(|| lanesim_lower::lower(program, device, passes))).map_err(
+        |panic| {
+            let text =
+                panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+            Refusal::Broken("panic", format!("a pass panicked: {}", text.unwrap_or("with no message")))
+        },
+    )?;
     let mut stages = stages.map_err(|why| Refusal::Broken("invalid-output", why.to_string()))?;
     let (lowered, device) = stages.pop().unwrap_or_else(|| (program.clone(), device.clone()));
     let changed = differs(program, &lowered);
@@ -151,17 +162,19 @@ impl Subject<'_> {
         let strict = |after: &Program| without_newly_misplaced_marks(program, after);
         let made = match self {
             Self::Passes(passes) => lower(passes, program, &options.device).map(Some),
-            Self::Tool(tool) => {
-                tool.rewrite(program)?.map(|(after, changed)| Some((strict(&after), options.device.clone(), changed)))
-            }
+            Self::Tool(tool) => tool
+                .rewrite(program)?
+                .map(|(after, changed)| Some((strict(&after), options.device.clone(), changed))),
             Self::Fixed(after, device) => Ok(Some((strict(after), device.clone(), true))),
             Self::Driver(_) => Ok(None),
         };
         let mut bench = match made {
             Ok(Some((after, mut device, changed))) => {
-                let rearranges = !matches!(self, Self::Passes(passes) if !passes.iter().any(|p| p.rearranges_floats()));
+                let rearranges =
+                    !matches!(self, Self::Passes(passes) if !passes.iter().any(|p| p.rearranges_floats()));
                 device.robust_image_access |= options.device.robust_image_access;
-                let pair = Pair::new([(program, &options.device), (&after, &device)], options.exact || !rearranges)?;
+                let pair =
+                    Pair::new([(program, &options.device), (&after, &device)], options.exact || !rearranges)?;
                 Bench { pair, changed, broken: None }
             }
             Ok(None) => Bench::alone(program, options)?,
@@ -175,14 +188,19 @@ impl Subject<'_> {
     }
 
     /// Searches as `check` does for inputs on which it fails, and gives the options under which it does.
-    pub(crate) fn first_failure(self, program: &Program, options: &Options) -> Result<Option<(Case, Options)>, Error> {
+    pub(crate) fn first_failure(
+        self,
+        program: &Program,
+        options: &Options,
+    ) -> Result<Option<(Case, Options)>, Error> {
         /// The draws for a subject that has no second program to run a whole campaign on.
         const DRAWS: u32 = 32;
         let build = |options| match self.build(program, options, lanesim_sim::limits::STEPS)? {
             Built::Ready(bench) => Ok(bench),
             Built::Unsupported(why) => Err(Error::Input(why)),
         };
-        let case = |bench: &Bench, trial: Trial, options: &Options| match bench.attempt(self, &trial)?.outcome {
+        let case = |bench: &Bench, trial: Trial, options: &Options| match bench.attempt(self, &trial)?.outcome
+        {
             Outcome::Fails(failure) => {
                 let case = Case { program: program.clone(), trial, kind: failure.kind(), failure };
                 Ok(Some((case, options.clone())))
@@ -193,7 +211,9 @@ impl Subject<'_> {
         let bench = build(options)?;
         let suited = Options { subgroup_sizes: bench.sizes(self, options), ..options.clone() };
         if bench.broken.is_none() && !matches!(self, Self::Driver(_)) {
-            let Some(found) = campaign::run(bench.pair, &suited, false)?.counterexample else { return Ok(None) };
+            let Some(found) = campaign::run(bench.pair, &suited, false)?.counterexample else {
+                return Ok(None);
+            };
             // The campaign may have found that the original needs robust images.
             let options = Options { device: found.programs[0].1.clone(), ..options.clone() };
             let trial = Trial { subgroup_size: found.subgroup_size, inputs: found.inputs };
@@ -208,7 +228,9 @@ impl Subject<'_> {
             }
         }
         match bench.broken {
-            Some(_) => Err(Error::input("the program faults on every input that was drawn, so it cannot be reduced")),
+            Some(_) => {
+                Err(Error::input("the program faults on every input that was drawn, so it cannot be reduced"))
+            }
             None => Ok(None),
         }
     }
@@ -264,6 +286,8 @@ impl Bench {
         };
         let [expected, found] = runs.map(|run| crate::counterexample::show(run.read(spot)));
         let name = crate::counterexample::result_name(&self.pair.interface, inputs, spot);
-        Outcome::Fails(Failure::Departs(format!("{name} is {found} on the driver, where the engine gives {expected}")))
+        Outcome::Fails(Failure::Departs(format!(
+            "{name} is {found} on the driver, where the engine gives {expected}"
+        )))
     }
 }

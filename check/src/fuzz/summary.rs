@@ -69,7 +69,8 @@ impl Summary {
         self.compared += other.compared;
         for (why, count) in other.unsupported {
             let has_room = self.unsupported.len() < REASONS || self.unsupported.contains_key(&why);
-            *self.unsupported.entry(if has_room { why } else { "other reasons".to_owned() }).or_default() += count;
+            *self.unsupported.entry(if has_room { why } else { "other reasons".to_owned() }).or_default() +=
+                count;
         }
     }
 
@@ -121,7 +122,8 @@ impl fmt::Display for Summary {
             (_, count) => write!(f, "{verdict}: {count} findings in {programs} programs")?,
         }
         let (size, seconds, rate) = (each(self.generated), self.seconds, self.rate());
-        let text = format!("{programs} of {size:.0} instructions on average, in {seconds:.1} s: {rate:.0} a second");
+        let text =
+            format!("{programs} of {size:.0} instructions on average, in {seconds:.1} s: {rate:.0} a second");
         row(f, "programs", &text)?;
         if !self.is_of_driver {
             row(f, "changed", &format!("{} ({:.0}%)", self.changed, 100.0 * each(self.changed)))?;

@@ -26,8 +26,10 @@ pub struct Tool {
 impl Tool {
     /// Splits a command into words as a POSIX shell would, expanding nothing. `{in}` and `{out}` stand for the files.
     pub fn new(command: &str) -> Result<Self, Error> {
-        let words = shlex::split(command).ok_or_else(|| Error::input("the tool's command has an unclosed quote"))?;
-        match ["{in}", "{out}"].into_iter().find(|file| !words.iter().skip(1).any(|word| word.contains(file))) {
+        let words =
+            shlex::split(command).ok_or_else(|| Error::input("the tool's command has an unclosed quote"))?;
+        match ["{in}", "{out}"].into_iter().find(|file| !words.iter().skip(1).any(|word| word.contains(file)))
+        {
             Some(file) => Err(Error::Input(format!(
                 "the tool's command has no `{file}`; write it as in 'spirv-opt -O {{in}} -o {{out}}'"
             ))),
@@ -51,12 +53,19 @@ impl Tool {
             let mut said = Vec::new();
             _ = File::open(&log).and_then(|log| log.take(LOG_BYTES).read_to_end(&mut said));
             let said = String::from_utf8_lossy(&said).replace(&*folder.path().to_string_lossy(), "");
-            Refusal::Broken(reason, if said.trim().is_empty() { what } else { format!("{what}: {}", said.trim()) })
+            Refusal::Broken(
+                reason,
+                if said.trim().is_empty() { what } else { format!("{what}: {}", said.trim()) },
+            )
         };
         Ok(match status {
-            None => Err(broken("timeout", format!("the tool ran for over {} s", self.time_limit.as_secs_f64()))),
+            None => {
+                Err(broken("timeout", format!("the tool ran for over {} s", self.time_limit.as_secs_f64())))
+            }
             Some(status) if !status.success() => Err(broken("crash", format!("the tool failed ({status})"))),
-            Some(_) if !output.exists() => Err(broken("invalid-output", "the tool wrote no module".to_owned())),
+            Some(_) if !output.exists() => {
+                Err(broken("invalid-output", "the tool wrote no module".to_owned()))
+            }
             Some(_) => read_back(program, before, &read_bytes(&output)?),
         })
     }
@@ -64,12 +73,18 @@ impl Tool {
     /// How it ended; `None` if it had to be stopped.
     fn run(&self, [input, output]: [&Path; 2], log: &Path) -> std::io::Result<Option<ExitStatus>> {
         let filled = |word: &String| {
-            let part = |part: &str| part.split("{out}").map(OsString::from).collect::<Vec<_>>().join(output.as_os_str());
+            let part = |part: &str| {
+                part.split("{out}").map(OsString::from).collect::<Vec<_>>().join(output.as_os_str())
+            };
             word.split("{in}").map(part).collect::<Vec<_>>().join(input.as_os_str())
         };
         let log = File::create(log)?;
         let mut command = Command::new(&self.words[0]);
-        command.args(self.words[1..].iter().map(filled)).stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
+        command
+            .args(self.words[1..].iter().map(filled))
+            .stdin(Stdio::null())
+            .stdout(log.try_clone()?)
+            .stderr(log);
         wait(command.spawn()?, self.time_limit)
     }
 }
@@ -81,7 +96,9 @@ fn wait(mut child: Child, limit: Duration) -> std::io::Result<Option<ExitStatus>
             return Ok(Some(status));
         }
         // Looking this often adds at most an eighth to a run's time.
-        std::thread::sleep((start.elapsed() / 8).clamp(Duration::from_micros(200), Duration::from_millis(20)));
+        std::thread::sleep(
+            (start.elapsed() / 8).clamp(Duration::from_micros(200), Duration::from_millis(20)),
+        );
     }
     child.kill()?;
     child.wait().map(|_| None)
@@ -92,7 +109,9 @@ fn read_back(program: &Program, before: &[u8], after: &[u8]) -> Result<(Program,
     const HEADER_BYTES: usize = 20;
     let invalid = |why: String| Refusal::Broken("invalid-output", format!("the tool's output is {why}"));
     match lanesim_spirv::import(after, &Default::default()) {
-        Ok(rewritten) if rewritten.stage != program.stage => Err(invalid(format!("a {} program", rewritten.stage))),
+        Ok(rewritten) if rewritten.stage != program.stage => {
+            Err(invalid(format!("a {} program", rewritten.stage)))
+        }
         Ok(rewritten) => Ok((rewritten, before.get(HEADER_BYTES..) != after.get(HEADER_BYTES..))),
         Err(why @ lanesim_spirv::Error::Unsupported { .. }) => Err(Refusal::Unsupported(why.to_string())),
         Err(why) => Err(invalid(why.to_string())),

@@ -79,9 +79,8 @@ impl Generator {
         let (fallback, to) = (self.any_type(), self.any_type());
         let value = self.any_value(Facts::ANY, fallback, |ty| ty.width <= 4);
         let ty = self.ty(value);
-        let has_plain_bits = |scalar: Scalar| {
-            scalar.is_integer() || (scalar.is_float() && self.mix.dialect == Dialect::Full)
-        };
+        let has_plain_bits =
+            |scalar: Scalar| scalar.is_integer() || (scalar.is_float() && self.mix.dialect == Dialect::Full);
         let (bytes, size) = (ty.bytes(), to.scalar.bytes());
         let can_bitcast = has_plain_bits(ty.scalar)
             && has_plain_bits(to.scalar)

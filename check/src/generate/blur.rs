@@ -40,7 +40,8 @@ impl Generator {
         }
         let average = self.average(&samples);
         if self.dice.one_in(5) {
-            let (op, operand) = (self.dice.pick(&[Pure::Mul, Pure::Add, Pure::Max]), self.constant(Type::F32));
+            let (op, operand) =
+                (self.dice.pick(&[Pure::Mul, Pure::Add, Pure::Max]), self.constant(Type::F32));
             self.op(op, [average, operand]);
         }
     }
@@ -64,7 +65,8 @@ impl Generator {
         match self.dice.below(4) {
             0 => self.op(Pure::Trunc, [motion]),
             1 | 2 => {
-                let (moves, still) = (self.comparison(Facts::SURE), self.program.constant(Constant::splat(ty, 0.0)));
+                let (moves, still) =
+                    (self.comparison(Facts::SURE), self.program.constant(Constant::splat(ty, 0.0)));
                 self.op(Op::Select, [moves, motion, still])
             }
             _ => motion,
@@ -105,12 +107,17 @@ impl Generator {
 
     fn average(&mut self, samples: &[Value]) -> Value {
         let count = samples.len() as f64;
-        let weight = |g: &mut Self| if g.dice.one_in(16) { g.dice.pick(&[0.5, 0.25, 1.0]) } else { 1.0 / count };
+        let weight =
+            |g: &mut Self| if g.dice.one_in(16) { g.dice.pick(&[0.5, 0.25, 1.0]) } else { 1.0 / count };
         if self.dice.one_in(2) {
             let sum = samples[1..].iter().fold(samples[0], |sum, &next| self.op(Pure::Add, [sum, next]));
             let weight = weight(self);
             let divides = self.dice.one_in(2);
-            return if divides { self.op_with(Pure::Div, sum, 1.0 / weight) } else { self.op_with(Pure::Mul, sum, weight) };
+            return if divides {
+                self.op_with(Pure::Div, sum, 1.0 / weight)
+            } else {
+                self.op_with(Pure::Mul, sum, weight)
+            };
         }
         let (first, is_fused) = (weight(self), self.dice.one_in(2));
         let start = self.op_with(Pure::Mul, samples[0], first);
@@ -120,7 +127,8 @@ impl Generator {
             if is_fused {
                 return self.op(Pure::Fma, [next, weight, sum]);
             }
-            let scaled = self.result(InstData::new(Pure::Mul, [next.into(), weight.into()]), None, Facts::UNIFORM);
+            let scaled =
+                self.result(InstData::new(Pure::Mul, [next.into(), weight.into()]), None, Facts::UNIFORM);
             self.op(Pure::Add, [sum, scaled])
         })
     }

@@ -56,18 +56,29 @@ impl Generator {
     /// Ends the region, having stored what is left over of the values from `start` on.
     fn leave_from(&mut self, start: usize, exit: &Exit) {
         let arguments = exit.fixed.iter().copied().chain(self.arguments(&exit.slots));
-        let operands: Vec<Operand> = exit.target.map(Operand::from).into_iter().chain(arguments.map(Operand::from)).collect();
+        let operands: Vec<Operand> =
+            exit.target.map(Operand::from).into_iter().chain(arguments.map(Operand::from)).collect();
         exit.fixed.iter().for_each(|&value| self.used[value] = true);
         self.observe_unused(start);
-        self.emit(InstData::new(if exit.target.is_some() { Op::Jump } else { Op::Return }, operands), None, Facts::UNIFORM);
+        self.emit(
+            InstData::new(if exit.target.is_some() { Op::Jump } else { Op::Return }, operands),
+            None,
+            Facts::UNIFORM,
+        );
     }
 
     pub(super) fn leave(&mut self, exit: &Exit) {
         self.leave_from(self.scope.values.len(), exit);
     }
 
-    fn construct(&mut self, op: Op, operands: impl IntoIterator<Item = Value>, regions: usize) -> (Inst, Vec<Region>) {
-        let inst = self.emit(InstData::new(op, operands.into_iter().map(Operand::Value)), None, Facts::UNIFORM);
+    fn construct(
+        &mut self,
+        op: Op,
+        operands: impl IntoIterator<Item = Value>,
+        regions: usize,
+    ) -> (Inst, Vec<Region>) {
+        let inst =
+            self.emit(InstData::new(op, operands.into_iter().map(Operand::Value)), None, Facts::UNIFORM);
         (inst, (0..regions).map(|_| self.program.add_region(Owner::Inst(inst))).collect())
     }
 
@@ -81,7 +92,8 @@ impl Generator {
     /// Fills a region. `fill` gives the exit that ends it, or `None` for a discard.
     fn fill(&mut self, region: Region, is_calm: bool, fill: impl FnOnce(&mut Self) -> Option<Exit>) {
         let Scope { values, tagged, exits, is_converged, .. } = &self.scope;
-        let (start, tagged, exits, was_converged) = (values.len(), tagged.len(), exits.clone(), *is_converged);
+        let (start, tagged, exits, was_converged) =
+            (values.len(), tagged.len(), exits.clone(), *is_converged);
         let outer = std::mem::replace(&mut self.region, region);
         self.scope.values.extend(&self.program[region].params);
         self.scope.depth += 1;
@@ -96,7 +108,8 @@ impl Generator {
                 self.emit(InstData::new(Op::Terminate, []), None, Facts::UNIFORM);
             }
         }
-        let returns = was_converged && self.program.walk(region).any(|inst| self.program[inst].op == Op::Return);
+        let returns =
+            was_converged && self.program.walk(region).any(|inst| self.program[inst].op == Op::Return);
         self.scope.values.truncate(start);
         self.scope.tagged.truncate(tagged);
         (self.scope.exits, self.scope.is_converged) = (exits, was_converged && !returns);
@@ -166,7 +179,8 @@ impl Generator {
         self.fill(arms[0], is_calm, |g| {
             g.statements(1);
             g.body();
-            let fixed: Vec<Value> = g.unused(start).into_iter().filter(|&v| g.ty(v).width <= 4).take(2).collect();
+            let fixed: Vec<Value> =
+                g.unused(start).into_iter().filter(|&v| g.ty(v).width <= 4).take(2).collect();
             slots = fixed.iter().map(|&value| (g.ty(value), g.facts[value].join(Facts::SURE))).collect();
             Some(Exit { fixed, ..Exit::to(Target::After(inst), &[]) })
         });
@@ -198,7 +212,11 @@ impl Generator {
         let carried: Vec<Option<Value>> = (0..count)
             .map(|case| (case > 0 && self.dice.one_in(3)).then(|| self.value(slots[0].0, slots[0].1)))
             .collect();
-        let (inst, cases) = self.construct(Op::Switch, [selector].into_iter().chain(carried.iter().flatten().copied()), count);
+        let (inst, cases) = self.construct(
+            Op::Switch,
+            [selector].into_iter().chain(carried.iter().flatten().copied()),
+            count,
+        );
         let (default, first) = (self.dice.below(count as u32) as usize, self.dice.below(4) as usize);
         for (place, &case) in cases.iter().enumerate() {
             let values = if place == default { Vec::new() } else { vec![((first + place) % 4) as u64] };
@@ -239,7 +257,9 @@ impl Generator {
                     return Some(Exit { fixed: vec![counted], ..Exit::to(next, &slots) });
                 }
                 let is_done = g.op(Pure::Gt, [counter, bound]);
-                g.if_then(is_done, |_, _| Some(Exit { fixed: carried, ..Exit::to(Target::After(inst), &[]) }));
+                g.if_then(is_done, |_, _| {
+                    Some(Exit { fixed: carried, ..Exit::to(Target::After(inst), &[]) })
+                });
                 g.scope.tagged.push((Tag::Below(4), counter));
                 let counted = if count == 1 { g.op_with(Pure::Add, counter, 1) } else { counter };
                 g.used[counted] = true;
@@ -280,7 +300,11 @@ impl Generator {
         let known = self.dice.below(2 * self.functions.len() as u32) as usize;
         let function = self.functions.get(known).cloned().unwrap_or_else(|| self.function());
         let arguments = self.arguments(&function.params).into_iter().map(Operand::Value);
-        let call = self.emit(InstData::new(Op::Call, [function.func.into()].into_iter().chain(arguments)), None, Facts::ANY);
+        let call = self.emit(
+            InstData::new(Op::Call, [function.func.into()].into_iter().chain(arguments)),
+            None,
+            Facts::ANY,
+        );
         for (&result, &(_, facts)) in self.program[call].results.iter().zip(&function.results) {
             self.facts[result] = facts;
         }

@@ -32,7 +32,12 @@ impl Generator {
     }
 
     /// Adds a global, named for its purpose. In a kernel it is an argument if it can be.
-    pub(super) fn declare(&mut self, purpose: &'static str, kind: GlobalKind, lengths: &[Option<u32>]) -> Global {
+    pub(super) fn declare(
+        &mut self,
+        purpose: &'static str,
+        kind: GlobalKind,
+        lengths: &[Option<u32>],
+    ) -> Global {
         let name = match self.declared(purpose).count() {
             0 => purpose.to_owned(),
             others => format!("{purpose}{}", others + 1),
@@ -63,7 +68,8 @@ impl Generator {
 
     /// A resource of this purpose and kind, which may be an array of descriptors.
     pub(super) fn resource(&mut self, purpose: &'static str, kind: GlobalKind) -> Global {
-        let alike: Vec<Global> = self.declared(purpose).filter(|&each| self.program[each].kind == kind).collect();
+        let alike: Vec<Global> =
+            self.declared(purpose).filter(|&each| self.program[each].kind == kind).collect();
         self.reuse(&alike).unwrap_or_else(|| {
             let lengths: &[Option<u32>] = match self.dice.below(16) {
                 _ if self.dice.below(4) >= self.mix.arrays => &[],
@@ -117,7 +123,8 @@ impl Generator {
                     other != old.global && data.kind == like.kind && data.lengths == like.lengths
                 };
                 let alike: Vec<Global> = self.declared(purpose).filter(is_alike).collect();
-                let other = self.reuse(&alike).unwrap_or_else(|| self.declare(purpose, like.kind, &like.lengths));
+                let other =
+                    self.reuse(&alike).unwrap_or_else(|| self.declare(purpose, like.kind, &like.lengths));
                 Handle { global: other, ..old.clone() }
             };
             let handles = data.operands.iter_mut().filter_map(Operand::handle_mut);

@@ -10,7 +10,8 @@ use super::{Dialect, Generator};
 
 impl Generator {
     fn image_type(&mut self) -> ImageType {
-        let ty = if self.dice.one_in(4) { any_image(self.mix.dialect, &mut self.dice) } else { self.mix.image };
+        let ty =
+            if self.dice.one_in(4) { any_image(self.mix.dialect, &mut self.dice) } else { self.mix.image };
         let lacks_cubes = self.stage() == Stage::Kernel || !self.allows(Dialect::Vulkan);
         if ty.shape.is_cube() && lacks_cubes { ImageType { shape: Shape::D2Array, ..ty } } else { ty }
     }
@@ -75,7 +76,8 @@ impl Generator {
     /// The optional operands of a sample, a gather or a query of the level.
     pub(super) fn filter_operands(&mut self, data: &mut InstData, ty: ImageType) {
         let (op, shape, is_full) = (data.op, ty.shape, self.allows(Dialect::Full));
-        let is_implicit = self.stage() == Stage::Fragment && (self.dice.one_in(2) || (op == Op::QueryLod && !is_full));
+        let is_implicit =
+            self.stage() == Stage::Fragment && (self.dice.one_in(2) || (op == Op::QueryLod && !is_full));
         match op {
             Op::Gather => data.set(Role::Component, self.dice.below(4)),
             _ if is_implicit => {}
@@ -153,7 +155,8 @@ impl Generator {
             3 => {
                 let (op, purpose) = self.atomic_operation(Scalar::U32);
                 let kind = if op.is_some() { Op::ImageAtomic } else { Op::ImageAtomicExchange };
-                let mut data = self.on_image(kind, purpose, ImageType { texel: Scalar::U32, ..ty }, Format::R32ui);
+                let mut data =
+                    self.on_image(kind, purpose, ImageType { texel: Scalar::U32, ..ty }, Format::R32ui);
                 self.name_texel(&mut data, ty.shape);
                 self.finish_atomic(data, op, Type::U32);
             }
@@ -178,7 +181,8 @@ impl Generator {
         let has_texel = self.op_with(Pure::Lt, id, if ty.shape.axes() == 3 { 4 } else { 8 });
         self.when(has_texel, |g| {
             let others = ty.shape.texel_axes() - 1;
-            let zeros = (others > 0).then(|| g.program.constant(Constant::splat(Scalar::U32.times(others), 0.0)));
+            let zeros =
+                (others > 0).then(|| g.program.constant(Constant::splat(Scalar::U32.times(others), 0.0)));
             let coordinate = zeros.map_or(id, |zeros| g.op(Op::Vector, [id, zeros]));
             for op in [Op::ImageStore, Op::ImageLoad].into_iter().take(1 + usize::from(g.dice.one_in(3))) {
                 let mut data = g.on_image(op, "canvas", ty, format).with(Role::Coordinate, coordinate);

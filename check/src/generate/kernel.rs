@@ -58,7 +58,8 @@ impl Generator {
                 None => return self.any_builtin(),
             },
             _ => {
-                let ty = self.dice.pick(&Scalar::ALL[1..]).times(self.dice.pick(&[1, 1, 1, 1, 2, 3, 4, 8, 16]));
+                let ty =
+                    self.dice.pick(&Scalar::ALL[1..]).times(self.dice.pick(&[1, 1, 1, 1, 2, 3, 4, 8, 16]));
                 self.by_value("arg", Form::Value, block(Space::Uniform, ty, None))
             }
         };
@@ -90,7 +91,8 @@ impl Generator {
     fn implicit_argument(&mut self) -> Option<Global> {
         let kernel = &self.program.kernel;
         let owners = |kind: ArgKind| {
-            let described = kernel.arguments.iter().filter(move |each| kind.owners().contains(&each.form.kind()));
+            let described =
+                kernel.arguments.iter().filter(move |each| kind.owners().contains(&each.form.kind()));
             described.map(|each| Some(each.global)).chain(kind.owners().is_empty().then_some(None))
         };
         let kinds = ArgKind::ALL.iter().copied().filter(|kind| kind.takes_space() && !kind.is_derived());

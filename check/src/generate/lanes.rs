@@ -103,7 +103,8 @@ impl Generator {
         let last = sizes.len() as u32 - 1;
         let outermost = self.extract(point, [last]);
         (0..last).rev().fold(outermost, |outer, axis| {
-            let operands = [self.op_with(Pure::Mul, outer, sizes[axis as usize]), self.extract(point, [axis])];
+            let operands =
+                [self.op_with(Pure::Mul, outer, sizes[axis as usize]), self.extract(point, [axis])];
             self.op(Pure::Add, operands)
         })
     }
@@ -147,9 +148,12 @@ impl Generator {
         let lane: Operand = match op {
             _ if op.position(Role::Lane).is_none() => Operand::None,
             Op::QuadSwap => self.dice.below(3).into(),
-            Op::Broadcast | Op::Rotate | Op::QuadBroadcast | Op::ShuffleUp | Op::ShuffleDown | Op::ShuffleXor => {
-                self.index(SMALLEST_SUBGROUP, Facts::UNIFORM).into()
-            }
+            Op::Broadcast
+            | Op::Rotate
+            | Op::QuadBroadcast
+            | Op::ShuffleUp
+            | Op::ShuffleDown
+            | Op::ShuffleXor => self.index(SMALLEST_SUBGROUP, Facts::UNIFORM).into(),
             _ => self.index(SMALLEST_SUBGROUP, Facts::SURE).into(),
         };
         if lane != Operand::None {

@@ -47,8 +47,9 @@ impl Generator {
             return self.value_argument(ty);
         }
         let known = self.declared("params").next();
-        let params = known
-            .unwrap_or_else(|| self.declare("params", GlobalKind::Memory(Memory::new(Space::Push, vec![])), &[]));
+        let params = known.unwrap_or_else(|| {
+            self.declare("params", GlobalKind::Memory(Memory::new(Space::Push, vec![])), &[])
+        });
         let GlobalKind::Memory(memory) = &mut self.program[params].kind else { return self.constant(ty) };
         let offset = (memory.bytes(1) as u32).next_multiple_of(ty.bytes().next_power_of_two());
         if offset + ty.bytes() > PUSH_BYTES {
@@ -61,7 +62,8 @@ impl Generator {
     /// A value of the invocation's own, in a stage with workgroups.
     pub(super) fn own_datum(&mut self, ty: Type) -> Value {
         let kind = readonly(block(Space::Storage, ty, Some(array_of(ty, None))));
-        let alike: Vec<Global> = self.declared("data").filter(|&each| self.program[each].kind == kind).collect();
+        let alike: Vec<Global> =
+            self.declared("data").filter(|&each| self.program[each].kind == kind).collect();
         let data = self.reuse(&alike).unwrap_or_else(|| self.declare("data", kind, &[]));
         let Some(id) = self.id() else { return self.parameter(ty) };
         let place = self.element(Handle::new(data, []), id);
@@ -111,7 +113,8 @@ impl Generator {
                 self.resource("table", readonly(block(Space::Storage, ty, Some(array))))
             };
             let (handle, index) = (self.handle(table), self.index(LENGTH, Facts::SURE));
-            let access = self.emit(InstData::new(Op::Load, [self.element(handle, index)]), None, Facts::UNIFORM);
+            let access =
+                self.emit(InstData::new(Op::Load, [self.element(handle, index)]), None, Facts::UNIFORM);
             self.echo(access, Facts::UNIFORM);
         }
     }
@@ -180,7 +183,11 @@ impl Generator {
             let ty = self.any_type();
             let array = Dimension { stride: ty.bytes(), length: Some(LENGTH) };
             let initial = (!own.is_unsure).then(Vec::new);
-            self.declare(purpose, GlobalKind::Memory(Memory { initial, ..block(Space::Private, ty, Some(array)) }), &[])
+            self.declare(
+                purpose,
+                GlobalKind::Memory(Memory { initial, ..block(Space::Private, ty, Some(array)) }),
+                &[],
+            )
         });
         let ty = self.program[local].memory().map_or(Type::U32, |memory| memory.fields[0].ty);
         if own.is_unsure && self.allows(Dialect::Full) && self.dice.one_in(3) {

@@ -88,7 +88,16 @@ impl Mix {
             (Theme::Outputs, _) => dice.pick(&[Vertex, TessellationEvaluation]),
             (Theme::Blurs, _) => dice.pick(&[Fragment, Fragment, Fragment, Fragment, Fragment, Compute]),
             (_, Dialect::Full) if dice.one_in(10) => Kernel,
-            _ => dice.pick(&[Fragment, Fragment, Fragment, Compute, Compute, Compute, Vertex, TessellationEvaluation]),
+            _ => dice.pick(&[
+                Fragment,
+                Fragment,
+                Fragment,
+                Compute,
+                Compute,
+                Compute,
+                Vertex,
+                TessellationEvaluation,
+            ]),
         };
         let is_possible = |statement| match statement {
             Statement::Derivative | Statement::Discard => stage == Fragment,
@@ -110,9 +119,12 @@ impl Mix {
         }
         let signature = match theme {
             Theme::General => None,
-            Theme::Handles | Theme::Uniformity => {
-                Some(dice.pick(&[Statement::Buffer, Statement::Texture, Statement::Texture, Statement::Image]))
-            }
+            Theme::Handles | Theme::Uniformity => Some(dice.pick(&[
+                Statement::Buffer,
+                Statement::Texture,
+                Statement::Texture,
+                Statement::Image,
+            ])),
             Theme::Outputs => Some(Statement::Output),
             Theme::Blurs => Some(Statement::Blur),
             Theme::Builtins => Some(Statement::Root),

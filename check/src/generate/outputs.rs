@@ -41,7 +41,8 @@ impl Generator {
         let (ty, count) = (self.interface_type(self.ty(value)), self.declared("result").count());
         if count < MOST {
             let location = Location::User { location: CONTESTED + count as u32 * SPACING, component: 0 };
-            let output = self.declare("result", GlobalKind::Output(Varying { ty, location, flat: false }), &[]);
+            let output =
+                self.declare("result", GlobalKind::Output(Varying { ty, location, flat: false }), &[]);
             let operands = [Handle::new(output, []).into(), self.adapt(value, ty).into()];
             self.emit(InstData::new(Op::StoreOutput, operands), None, Facts::UNIFORM);
         }
@@ -61,8 +62,13 @@ impl Generator {
             let location = Location::User { location, component: component * ty.scalar.words() as u32 };
             let mut varying = Varying { ty, location, flat: false };
             let lengths: &[Option<u32>] = if self.dice.one_in(5) { &[Some(2)] } else { &[] };
-            if known.len() == 1 && lengths.is_empty() && self.stage() != Stage::Fragment && self.dice.one_in(2) {
-                (varying.ty, varying.location) = (Scalar::F32.times(4), Location::Builtin(BuiltinSlot::Position));
+            if known.len() == 1
+                && lengths.is_empty()
+                && self.stage() != Stage::Fragment
+                && self.dice.one_in(2)
+            {
+                (varying.ty, varying.location) =
+                    (Scalar::F32.times(4), Location::Builtin(BuiltinSlot::Position));
             }
             self.declare("out", GlobalKind::Output(varying), lengths)
         })
@@ -103,10 +109,13 @@ impl Generator {
         if !is_input {
             self.output_result(packed);
         }
-        let (op, purpose) = if is_input { (Op::LoadConvertedInput, "in") } else { (Op::LoadConvertedOutput, "result") };
-        let holds_pixel = |&each: &Global| self.program[each].varying().is_some_and(|found| found.ty == Type::U32);
+        let (op, purpose) =
+            if is_input { (Op::LoadConvertedInput, "in") } else { (Op::LoadConvertedOutput, "result") };
+        let holds_pixel =
+            |&each: &Global| self.program[each].varying().is_some_and(|found| found.ty == Type::U32);
         let Some(pixel) = self.declared(purpose).filter(holds_pixel).last() else { return };
-        let conversion = self.resource("conversion", GlobalKind::Memory(block(Space::Uniform, Type::U32, None)));
+        let conversion =
+            self.resource("conversion", GlobalKind::Memory(block(Space::Uniform, Type::U32, None)));
         let operands = [Handle::new(pixel, []).into(), self.handle(conversion).into()];
         self.emit(InstData::new(op, operands), None, Facts::ANY);
     }

@@ -60,7 +60,8 @@ impl Reducer<'_> {
             }
             self.edit(|program| edits::drop_fields(program, global));
             self.edit(|program| {
-                let length = program[global].lengths.first_mut().filter(|length| length.is_none_or(|n| n > 2))?;
+                let length =
+                    program[global].lengths.first_mut().filter(|length| length.is_none_or(|n| n > 2))?;
                 *length = Some(2);
                 Some(())
             });
@@ -70,7 +71,13 @@ impl Reducer<'_> {
     fn open_construct(&mut self, inst: Inst) {
         let data = self.program()[inst].clone();
         let body = data.callee().map(|callee| self.program()[callee].body);
-        if data.regions.iter().copied().chain(body).any(|region| self.edit(|p| edits::unwrap(p, inst, region))) {
+        if data
+            .regions
+            .iter()
+            .copied()
+            .chain(body)
+            .any(|region| self.edit(|p| edits::unwrap(p, inst, region)))
+        {
             return;
         }
         for &region in data.regions.iter().rev() {
@@ -91,7 +98,8 @@ impl Reducer<'_> {
             for &result in &program[moment.inst()].results {
                 if seen[result].is_none() {
                     let value = moment.lanes().next().and_then(|lane| moment.value(result, lane.invocation));
-                    let bits = value.and_then(|value| value.into_iter().map(|part| Some(part?.bits)).collect());
+                    let bits =
+                        value.and_then(|value| value.into_iter().map(|part| Some(part?.bits)).collect());
                     seen[result] = bits.map(|bits| Constant { ty: program[result].ty, bits: Some(bits) });
                 }
             }
@@ -118,7 +126,8 @@ impl Reducer<'_> {
         let mut values: Vec<Value> = program[inst].uses().filter(|&value| program[value].ty == ty).collect();
         let earlier = earlier.filter(|&value| program[value].ty == ty && !values.contains(&value));
         values.extend(earlier.take(STAND_INS).collect::<Vec<_>>());
-        let mut constants = [Constant::splat(ty, 0.0), Constant::splat(ty, 1.0)].into_iter().chain(seen[result].clone());
+        let mut constants =
+            [Constant::splat(ty, 0.0), Constant::splat(ty, 1.0)].into_iter().chain(seen[result].clone());
         let mut replace = |by: &dyn Fn(&mut Program) -> Value| {
             self.edit(|program| {
                 let by = by(program);
@@ -158,8 +167,12 @@ impl Reducer<'_> {
         // A mark on an index that varies stays, even if it happens not to in this trial.
         for position in 0..data.operands.len() {
             let handle = self.program()[inst].operands[position].handle().filter(|handle| handle.is_marked());
-            if handle.is_some_and(|h| h.indices.iter().all(|&index| self.program().as_constant(index).is_some())) {
-                self.edit(|program| program[inst].operands[position].handle_mut().map(|h| h.mark = Mark::None));
+            if handle
+                .is_some_and(|h| h.indices.iter().all(|&index| self.program().as_constant(index).is_some()))
+            {
+                self.edit(|program| {
+                    program[inst].operands[position].handle_mut().map(|h| h.mark = Mark::None)
+                });
             }
         }
     }

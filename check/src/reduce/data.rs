@@ -105,9 +105,14 @@ pub(super) fn crop(interface: &Interface, trial: &mut Trial, fails: impl Fn(&Tri
         });
         _ = sizes().any(|size| {
             attempt(&|inputs| {
-                let buffers = inputs.buffers.get_mut(&resource).into_iter().flat_map(|array| &mut array.items);
-                buffers.zip(0..).for_each(|(buffer, item)| crop_buffer(interface, (resource, item), buffer, size));
-                for texture in inputs.textures.get_mut(&resource).into_iter().flat_map(|array| &mut array.items) {
+                let buffers =
+                    inputs.buffers.get_mut(&resource).into_iter().flat_map(|array| &mut array.items);
+                buffers
+                    .zip(0..)
+                    .for_each(|(buffer, item)| crop_buffer(interface, (resource, item), buffer, size));
+                for texture in
+                    inputs.textures.get_mut(&resource).into_iter().flat_map(|array| &mut array.items)
+                {
                     *texture = crop_texture(resource.class, texture, size).unwrap_or_else(|| texture.clone());
                 }
             })

@@ -44,7 +44,9 @@ pub(super) fn unwrap(program: &mut Program, inst: Inst, region: Region) -> Optio
     let params = program[region].params.clone();
     let given = match data.op {
         Op::Call => data.arguments().collect(),
-        _ => first_arguments(program, inst, region).map(|at| data.operands[at].value()).collect::<Option<Vec<_>>>()?,
+        _ => first_arguments(program, inst, region)
+            .map(|at| data.operands[at].value())
+            .collect::<Option<Vec<_>>>()?,
     };
     let zeros = zeroed(program, &params);
     substitute(program, zeros.into_iter().chain(params.into_iter().zip(given)));
@@ -110,7 +112,10 @@ pub(super) fn drop_region(program: &mut Program, construct: Inst, region: Region
 }
 
 /// An arena without one item, and what becomes of the handles of the others.
-fn without<K: Id + PartialEq, V: Clone>(arena: &Arena<K, V>, gone: K) -> (Arena<K, V>, impl Fn(K) -> K + use<K, V>) {
+fn without<K: Id + PartialEq, V: Clone>(
+    arena: &Arena<K, V>,
+    gone: K,
+) -> (Arena<K, V>, impl Fn(K) -> K + use<K, V>) {
     let mut rest = Arena::default();
     arena.iter().filter(|(key, _)| *key != gone).for_each(|(_, item)| _ = rest.push(item.clone()));
     (rest, move |key: K| K::new(key.index() - usize::from(key.index() > gone.index())))
@@ -168,7 +173,8 @@ pub(super) fn drop_global(program: &mut Program, global: Global) -> Option<()> {
 /// Removes the fields of a block that no access starts in.
 pub(super) fn drop_fields(program: &mut Program, global: Global) -> Option<()> {
     let places = program.all_insts().filter_map(|inst| program[inst].place());
-    let offsets: Vec<u32> = places.filter(|place| place.handle.global == global).map(|place| place.offset).collect();
+    let offsets: Vec<u32> =
+        places.filter(|place| place.handle.global == global).map(|place| place.offset).collect();
     let GlobalKind::Memory(memory) = &mut program[global].kind else { return None };
     let count = memory.fields.len();
     memory.fields.retain(|field| offsets.iter().any(|&offset| field.locate(offset).is_some()));

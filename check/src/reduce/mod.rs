@@ -56,7 +56,12 @@ pub fn reduce(
     smallest(case, subject, &options, stop).map(Some)
 }
 
-pub(crate) fn smallest(case: Case, subject: Subject<'_>, options: &Options, stop: &AtomicBool) -> Result<Found, Error> {
+pub(crate) fn smallest(
+    case: Case,
+    subject: Subject<'_>,
+    options: &Options,
+    stop: &AtomicBool,
+) -> Result<Found, Error> {
     let original = instructions(&case.program);
     let (run, race) = Bench::alone(&case.program, options)?.run_original(&case.trial)?;
     let (step_limit, races) = (4 * run.steps + 10_000, race.is_some());
@@ -143,7 +148,8 @@ impl Reducer<'_> {
             let (failure, work) = self.test(&bench, trial);
             (failure.filter(|failure| !shows || failure.shows_on_hardware(&bench.pair, trial)), work)
         };
-        let (mut trial, failure) = shrink::shrink(interface, &sizes, (trial, self.case.failure.clone()), &test);
+        let (mut trial, failure) =
+            shrink::shrink(interface, &sizes, (trial, self.case.failure.clone()), &test);
         data::crop(interface, &mut trial, |trial| test(trial).0.is_some());
         self.case.failure = test(&trial).0.unwrap_or(failure);
         self.case.trial = trial;

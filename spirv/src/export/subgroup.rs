@@ -66,7 +66,9 @@ impl Exporter<'_> {
             Reduce | InclusiveScan | ExclusiveScan => Capability::GroupNonUniformArithmetic,
             QuadBroadcast | QuadSwap => Capability::GroupNonUniformQuad,
             Rotate => {
-                return self.out.require_from("SPV_KHR_subgroup_rotate", Capability::GroupNonUniformRotateKHR);
+                return self
+                    .out
+                    .require_from("SPV_KHR_subgroup_rotate", Capability::GroupNonUniformRotateKHR);
             }
             QuadAll | QuadAny => {
                 return self.out.require_from("SPV_KHR_quad_control", Capability::QuadControlKHR);
