@@ -126,3 +126,30 @@ fn split_quads() {
     );
     assert_finds(FRAGMENT, &branch("%t = sample @albedo, %uv, lod: 0.0; %d = extract %t, 0, 1"), &[]);
 }
+
+#[test]
+fn early_reconvergence() {
+    let waterfall = |access: &str| {
+        format!(
+            "%i = and %x, 3; %v = loop {{; %first = read_first_invocation %i; %mine = eq %i, %first; \
+             if %mine {{; %v = {access}; break %v; }}; }}; store @y[%id], %v"
+        )
+    };
+    let unmarked = waterfall("load @tables[%first][0]");
+    assert_finds(COMPUTE, &unmarked, &[("early-reconvergence", "load @tables")]);
+    assert_finds(COMPUTE, &waterfall("reduce add, %x"), &[("early-reconvergence", "reduce")]);
+    assert_finds(&COMPUTE.replace("fn main", "maximal_reconvergence fn main"), &unmarked, &[]);
+    assert_finds(COMPUTE, &waterfall("load @tables[nonuniform %first][0]"), &[]);
+    // This one is on the way out too, but gives the same with any lanes.
+    assert_finds(COMPUTE, &waterfall("reduce max, 7"), &[]);
+}
+
+#[test]
+fn helper_participation() {
+    let sum = "%sum = reduce add, %uv; store_output @color, %sum";
+    assert_finds(FRAGMENT, sum, &[("helper-participation", "reduce")]);
+    assert_finds(&FRAGMENT.replace("fn main", "maximal_reconvergence fn main"), sum, &[]);
+    let live_only = "%helper = builtin helper; %own = select %helper, 0, 1; %count = reduce add, %own; \
+                     %f = convert %count : f32; %v = mul %uv, %f; store_output @color, %v";
+    assert_finds(FRAGMENT, live_only, &[]);
+}

@@ -112,6 +112,11 @@ pub struct Device {
     pub quad_divergent_implicit_lod: bool,
     /// Whether a texel outside its image reads as zero and ignores writes, instead of faulting.
     pub robust_image_access: bool,
+    /// Whether lanes that leave a loop in different turns run the code before their exit together, after the loop.
+    /// A program that declares maximal reconvergence is spared this, and the next.
+    pub early_reconvergence: bool,
+    /// Whether helper lanes give nothing to subgroup operations, other than those on quads.
+    pub helpers_sit_out: bool,
     /// Whether a kernel's `sqrt` and `rsqrt` have a shader's domains, instead of OpenCL's NaNs and infinities.
     pub native_roots: bool,
     /// Whether a kernel's BGRA buffer images are bound as RGBA, so that reads and writes swap red and blue.
@@ -140,6 +145,8 @@ impl Device {
             payload_only: false,
             quad_divergent_implicit_lod: false,
             robust_image_access: false,
+            early_reconvergence: false,
+            helpers_sit_out: false,
             native_roots: false,
             bgra_buffers_as_rgba: false,
         }

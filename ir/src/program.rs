@@ -251,6 +251,8 @@ pub struct Program {
     pub stage: Stage,
     /// The size of a workgroup; all ones in a stage that has none.
     pub workgroup_size: [u32; 3],
+    /// Whether it asks the device for maximal reconvergence, which also keeps helpers in subgroup operations.
+    pub maximal_reconvergence: bool,
     /// The function that each invocation runs. It has no parameters and no results.
     pub entry: Func,
     /// A kernel's arguments and payload table.
@@ -273,6 +275,7 @@ impl Program {
         let mut program = Self {
             stage,
             workgroup_size: [1; 3],
+            maximal_reconvergence: false,
             entry: Func(0),
             kernel: Default::default(),
             globals: Arena::default(),
@@ -388,6 +391,11 @@ impl Program {
                 open.pop();
             }
         })
+    }
+
+    /// An instruction, and then every one that is nested in it.
+    pub fn walk_from(&self, inst: Inst) -> impl Iterator<Item = Inst> {
+        [inst].into_iter().chain(self[inst].regions.iter().flat_map(|&region| self.walk(region)))
     }
 
     /// Every instruction of every function, in the order of the text.

@@ -6,6 +6,7 @@
 
 mod inspect;
 mod origin;
+mod reliance;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -31,7 +32,7 @@ const WORK: u64 = 300_000_000;
 #[derive(Clone, Debug, Serialize)]
 pub struct Hazard {
     /// Its kind: `missing-mark`, `misplaced-mark`, `split-quad`, `inactive-lane`, `undefined-value`,
-    /// `unwritten-output`, or the name of the rule that is broken.
+    /// `unwritten-output`, `early-reconvergence`, `helper-participation`, or the name of the rule that is broken.
     pub kind: &'static str,
     /// What is wrong, in a line.
     pub headline: String,
@@ -137,6 +138,9 @@ pub fn lint(program: &Program, options: &Options) -> Result<Lint, Error> {
     let mut missed: BTreeSet<Inst> = inspector.plain.reachable().collect();
     inspector.plain.reached(&coverage).for_each(|inst| _ = missed.remove(&inst));
     (report.unreached, report.findings) = (places(program, &missed), found.into_values().collect());
+    if report.findings.is_empty() && !is_thin {
+        report.findings = reliance::hazards(program, options, report.trials)?;
+    }
     report.verdict = match last_void {
         _ if !report.findings.is_empty() => Verdict::Refuted,
         Some(void) if is_thin => {

@@ -171,6 +171,13 @@ impl Op {
         self.info().effect == Effect::Terminator
     }
 
+    /// Whether it takes values from other lanes beyond its quad.
+    pub fn spans_subgroup(self) -> bool {
+        use Op::*;
+        self.info().effect == Effect::Subgroup
+            || matches!(self, Elect | InclusiveScan | ExclusiveScan | Shuffle | ShuffleXor | ShuffleUp | ShuffleDown | Rotate)
+    }
+
     /// Whether it owns regions.
     pub fn is_construct(self) -> bool {
         matches!(self, Self::If | Self::Loop | Self::Switch | Self::Block)

@@ -116,6 +116,7 @@ impl<'s> Module<'s> {
             }
             tokens.expect(")")?;
         }
+        self.program.maximal_reconvergence = tokens.eat("maximal_reconvergence");
         if stage == Stage::Kernel {
             self.kernel_attributes(tokens)?;
         }

@@ -162,7 +162,7 @@ impl<'a> Listing<'a> {
                 let _ =
                     write!(head, "({})", join(program.workgroup_size[..=axes].iter().map(u32::to_string)));
             }
-            head += " ";
+            head += if program.maximal_reconvergence { " maximal_reconvergence " } else { " " };
             head += &kernel::write_attributes(program);
         }
         let _ =

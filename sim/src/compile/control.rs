@@ -13,7 +13,7 @@ use crate::{Phase, Rule};
 /// Where jumps to one target leave their lanes and their arguments.
 #[derive(Clone)]
 pub(super) struct Landing {
-    lot: Lot,
+    pub lot: Lot,
     rows: Words,
     /// Whether it starts a loop's turn, and so is jumped to while its rows are in use.
     is_loop_head: bool,
@@ -31,7 +31,7 @@ impl Compiler<'_> {
     }
 
     /// A landing whose rows `receivers` stand for from now on.
-    fn landing(&mut self, receivers: &[Value]) -> Landing {
+    pub(super) fn landing(&mut self, receivers: &[Value]) -> Landing {
         let mut rows = Words::new();
         for &value in receivers {
             let ty = self.program[value].ty;
@@ -52,11 +52,16 @@ impl Compiler<'_> {
     fn region(&mut self, region: Region, enter: impl FnOnce(&mut Self)) {
         self.within_region(|c| {
             enter(c);
-            c.program[region].insts.iter().for_each(|&inst| c.instruction(inst));
+            let insts = &c.program[region].insts;
+            let (now, later) = insts.split_at(c.exits[region].unwrap_or(insts.len()));
+            now.iter().for_each(|&inst| c.instruction(inst));
+            if !later.is_empty() {
+                c.postpone(later);
+            }
         });
     }
 
-    fn within_region(&mut self, fill: impl FnOnce(&mut Self)) {
+    pub(super) fn within_region(&mut self, fill: impl FnOnce(&mut Self)) {
         let (end, inst) = (self.label(), self.inst);
         let outer = std::mem::replace(&mut self.region_end, end);
         self.segment = None;
@@ -69,12 +74,12 @@ impl Compiler<'_> {
         self.effect(Kind::Branch { stay_if, others, skip: self.region_end }, [condition]);
     }
 
-    fn resume(&mut self, lot: Lot) {
+    pub(super) fn resume(&mut self, lot: Lot) {
         self.effect(Kind::Resume { lot, skip: self.region_end }, []);
     }
 
     /// Parks the active lanes. `is_last` says that no other lane of the target's construct is still to run.
-    fn jump(&mut self, landing: &Landing, arguments: impl IntoIterator<Item = Value>, is_last: bool) {
+    pub(super) fn jump(&mut self, landing: &Landing, arguments: impl IntoIterator<Item = Value>, is_last: bool) {
         let mut rows: Vec<RowId> = arguments.into_iter().flat_map(|value| self.words(value)).collect();
         // The rows are written one after another, so one that is both read and written needs a copy.
         let written: rustc_hash::FxHashSet<RowId> = landing.rows.iter().copied().collect();
@@ -164,6 +169,7 @@ impl Compiler<'_> {
         self.resume(head.lot);
 
         let (start, compiled, stateful) = (self.label(), self.compiled, self.stateful);
+        let postponed = self.postponed.len();
         self.effect(Kind::Label(start), []);
         self.region(body, |c| {
             if let Some(segment) = c.segment() {
@@ -178,6 +184,7 @@ impl Compiler<'_> {
         let repeat = Repeat { lot: head.lot, head: start, index: self.code.loops, cost, closed };
         self.code.loops += 1;
         self.effect(Kind::Repeat(Box::new(repeat)), head.rows);
+        self.catch_up(postponed);
     }
 
     fn switch(&mut self, data: &InstData) {

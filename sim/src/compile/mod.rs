@@ -12,13 +12,14 @@ mod fuse;
 mod handles;
 mod images;
 mod kernel;
+mod loose;
 mod memory;
 mod opencl;
 mod subgroup;
 mod texels;
 mod values;
 
-use lanesim_ir::{Device, Effect, Global, IdMap, Inst, Op, Program, Target, Value, VerifyError, verify};
+use lanesim_ir::{Device, Effect, Global, IdMap, Inst, Op, Program, Region, Target, Value, VerifyError, verify};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -119,6 +120,9 @@ struct Compiler<'a> {
     landings: FxHashMap<Target, control::Landing>,
     /// Where each function being inlined returns to.
     returns: Vec<control::Landing>,
+    /// Where the code starts that a device which rejoins early runs after its loop, and what waits for that now.
+    exits: IdMap<Region, Option<usize>>,
+    postponed: Vec<loose::Postponed<'a>>,
     /// The end of the region being compiled.
     region_end: Label,
     labels: usize,
@@ -133,6 +137,7 @@ impl<'a> Compiler<'a> {
     fn new(program: &'a Program, options: &'a Options) -> Self {
         let mut used = IdMap::default();
         program.all_insts().flat_map(|inst| program[inst].uses()).for_each(|value| used[value] = true);
+        let rejoins_early = options.device.early_reconvergence && !program.maximal_reconvergence;
         Self {
             program,
             options,
@@ -149,6 +154,8 @@ impl<'a> Compiler<'a> {
             inst: program[program[program.entry].body].insts[0],
             landings: FxHashMap::default(),
             returns: Vec::new(),
+            exits: if rejoins_early { program.loop_exits() } else { IdMap::default() },
+            postponed: Vec::new(),
             region_end: Label(0),
             labels: 0,
             segment: None,

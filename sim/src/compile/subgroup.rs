@@ -11,9 +11,14 @@ use crate::{Rule, limits};
 
 impl Compiler<'_> {
     pub(super) fn subgroup_operation(&mut self, data: &InstData) -> Words {
-        let Some(value) = data.value(Role::Value) else { return smallvec![self.give_bits(Kind::Elect, [])] };
+        let Some(value) = data.value(Role::Value) else { return smallvec![self.elect()] };
         let (scalar, rows) = (self.program[value].ty.scalar, self.words(value));
         let cluster = self.cluster(data);
+        let rows = match data.op {
+            Op::Any | Op::Ballot => self.without_bystanders(scalar, &rows, 0),
+            Op::All => self.without_bystanders(scalar, &rows, 1),
+            _ => rows,
+        };
         match data.op {
             Op::Any => smallvec![self.give_bits(Kind::Any(Cluster::Subgroup), rows)],
             Op::QuadAny => smallvec![self.give_bits(Kind::Any(QUAD), rows)],
@@ -37,15 +42,23 @@ impl Compiler<'_> {
             | Op::BallotMsb => smallvec![self.read_ballot(data, &rows)],
             _ => {
                 let source = self.source_lane(data, cluster);
-                self.through_words(&rows, |c, words| {
-                    c.give_words(
-                        words.len(),
-                        Kind::Shuffle,
-                        [source].into_iter().chain(words.iter().copied()),
-                    )
-                })
+                let source = if data.op.spans_subgroup() { self.participating(source) } else { source };
+                self.shuffle(source, &rows)
             }
         }
+    }
+
+    fn elect(&mut self) -> RowId {
+        match self.first_participant() {
+            Some(first) => self.u32(Pure::Eq, first, Preset::Lane),
+            None => self.give_bits(Kind::Elect, []),
+        }
+    }
+
+    fn shuffle(&mut self, source: RowId, rows: &[RowId]) -> Words {
+        self.through_words(rows, |c, words| {
+            c.give_words(words.len(), Kind::Shuffle, [source].into_iter().chain(words.iter().copied()))
+        })
     }
 
     fn cluster(&mut self, data: &InstData) -> Cluster {
@@ -69,6 +82,9 @@ impl Compiler<'_> {
     }
 
     fn read_first(&mut self, rows: &[RowId]) -> Words {
+        if let Some(first) = self.first_participant() {
+            return self.shuffle(first, rows);
+        }
         self.through_words(rows, |c, words| {
             words.iter().map(|&row| c.first(row, Cluster::Subgroup)).collect()
         })
@@ -87,6 +103,7 @@ impl Compiler<'_> {
             let equal = self.apply(Pure::Eq, scalar, &[own, first])[0];
             all = self.logic(Pure::And, all, equal);
         }
+        let all = self.without_bystanders(Scalar::Bool, &[all], 1)[0];
         self.all(all, Cluster::Subgroup)
     }
 
@@ -155,6 +172,9 @@ impl Compiler<'_> {
             let kind = Kind::Combine { kernel, identity: op.identity(scalar), cluster, span };
             c.give_words(rows.len(), kind, rows.iter().copied())
         };
+        // Adding -0 leaves even -0 as it is.
+        let sign = u64::from(scalar.is_float() && op == Pure::Add) << (scalar.bits() - 1);
+        let rows = &self.without_bystanders(scalar, rows, op.identity(scalar) | sign);
         let scalar = if scalar == Scalar::Bool { Scalar::U32 } else { scalar };
         self.through_words(rows, |c, words| {
             let mut result = Words::new();

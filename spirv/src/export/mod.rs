@@ -119,7 +119,7 @@ pub fn module(program: &Program, options: &ExportOptions) -> Result<Vec<u32>> {
     } else if program.stage == Stage::Compute {
         exporter.out.mode(ExecutionMode::LocalSize, &program.workgroup_size);
     }
-    if options.maximal_reconvergence && relies_on_reconvergence(program) {
+    if (options.maximal_reconvergence || program.maximal_reconvergence) && relies_on_reconvergence(program) {
         exporter.out.extension("SPV_KHR_maximal_reconvergence");
         exporter.out.mode(ExecutionMode::MaximallyReconvergesKHR, &[]);
     }
@@ -131,20 +131,22 @@ pub fn module(program: &Program, options: &ExportOptions) -> Result<Vec<u32>> {
     exporter.out.finish(model, entry, &program[program.entry].name)
 }
 
-/// Whether the program has a subgroup operation, and lanes that may part or be helpers. Without the extension
-/// Vulkan promises neither where the first meet again, nor that the second take part.
+/// Whether lanes may part or be helpers, and something can tell: a subgroup or quad operation, or an access on
+/// the way out of a loop whose handle is uniform only in each turn. Without the extension Vulkan promises neither
+/// where lanes meet again, nor that helpers take part.
 fn relies_on_reconvergence(program: &Program) -> bool {
     let insts = || program.all_insts().map(|inst| &program[inst]);
-    let crosses_lanes = |data: &InstData| {
-        let is_derivative = meaning(&TABLES.derivatives, &[data.op]).is_some();
-        matches!(data.op.info().effect, Effect::Lanes | Effect::Subgroup) && !is_derivative
-    };
     let divergence = Divergence::new(program);
     let parts_lanes = |data: &InstData| {
         matches!(data.op, ir::Op::If | ir::Op::Switch)
             && data.uses().next().is_some_and(|selector| !divergence.is_uniform(selector))
     };
-    insts().any(crosses_lanes) && (program.stage == Stage::Fragment || insts().any(parts_lanes))
+    let crosses_lanes = |data: &InstData| {
+        let is_derivative = meaning(&TABLES.derivatives, &[data.op]).is_some();
+        matches!(data.op.info().effect, Effect::Lanes | Effect::Subgroup) && !is_derivative
+    };
+    let has_helpers = program.stage == Stage::Fragment && insts().any(|data| data.op.spans_subgroup());
+    has_helpers || (insts().any(parts_lanes) && (insts().any(crosses_lanes) || !program.exposed_exits().is_empty()))
 }
 
 impl Exporter<'_> {

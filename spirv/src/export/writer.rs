@@ -106,9 +106,7 @@ impl Writer {
     }
 
     pub fn name_member(&mut self, id: Id, member: u32, name: &str) {
-        if !name.is_empty() {
-            self.names.push(Op::MemberName, &[&[id, member], &string(name)]);
-        }
+        self.names.push(Op::MemberName, &[&[id, member], &string(name)]);
     }
 
     pub fn decorate(&mut self, id: Id, decoration: Decoration, operands: &[u32]) {

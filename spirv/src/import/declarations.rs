@@ -184,6 +184,7 @@ impl<'m> Importer<'m> {
                     self.code.program.workgroup_size[axis] = self.literal(inst.id(2 + axis)?)?;
                 }
             }
+            MaximallyReconvergesKHR => self.code.program.maximal_reconvergence = true,
             DenormFlushToZero => self.code.flushed.extend(Scalar::float(inst.word(2)?)),
             FPFastMathDefault => {
                 if is_strict(self.literal(inst.id(3)?)?) {
@@ -196,7 +197,6 @@ impl<'m> Importer<'m> {
             | SignedZeroInfNanPreserve
             | RoundingModeRTE
             | SubgroupUniformControlFlowKHR
-            | MaximallyReconvergesKHR
             | QuadDerivativesKHR
             | RequireFullQuadsKHR
             | DerivativeGroupLinearKHR => {}
