@@ -27,11 +27,17 @@ fn specialisation(text: &str) -> Result<(u32, String), String> {
 }
 
 impl Import {
+    fn options(&self) -> lanesim::spirv::Options {
+        lanesim::spirv::Options { entry: self.entry.clone(), spec: self.spec.clone() }
+    }
+
     pub fn load_all(&self, paths: &[&Path]) -> Result<Vec<Program>, Error> {
-        lanesim::load_all(
-            paths,
-            &lanesim::spirv::Options { entry: self.entry.clone(), spec: self.spec.clone() },
-        )
+        lanesim::load_all(paths, &self.options())
+    }
+
+    /// A shader's own SPIR-V, for a driver.
+    pub fn module(&self, path: &Path) -> Result<lanesim::vulkan::Module, Error> {
+        Ok(lanesim::vulkan::Module::new(&lanesim::load_spirv(path, &self.options())?, &self.options())?)
     }
 
     pub fn load(&self, path: &Path) -> Result<Program, Error> {

@@ -33,3 +33,4 @@ pub use lanesim_ir as ir;
 pub use lanesim_lower::{self as lower, Pass};
 pub use lanesim_sim as sim;
 pub use lanesim_spirv as spirv;
+pub use lanesim_vulkan as vulkan;

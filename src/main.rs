@@ -2,6 +2,7 @@
 
 mod arguments;
 mod command;
+mod driver;
 mod output;
 
 use std::process::ExitCode;
@@ -41,7 +42,7 @@ enum Command {
     Diff(command::diff::Arguments),
     /// Find one program's own hazards
     Lint(command::lint::Arguments),
-    /// Run RON scenarios, or folders of them
+    /// Run RON scenarios and Amber scripts, or folders of them
     Replay(command::replay::Arguments),
     /// Print a program as text, after any passes
     Lower(command::lower::Arguments),
@@ -53,6 +54,9 @@ enum Command {
     Layout(command::layout::Arguments),
     /// List the passes, with their options and flaws
     Passes(command::passes::Arguments),
+    /// The child process that `--driver` starts
+    #[command(name = lanesim::vulkan::SERVE_ARGUMENT, hide = true)]
+    ServeDriver,
 }
 
 fn main() -> ExitCode {
@@ -69,6 +73,7 @@ fn main() -> ExitCode {
             Command::Explain(arguments) => arguments.run(),
             Command::Layout(arguments) => arguments.run(),
             Command::Passes(arguments) => arguments.run(),
+            Command::ServeDriver => lanesim::vulkan::serve(),
         });
     ExitCode::from(status.unwrap_or_else(|error| {
         output::complain("error", &error.to_string());

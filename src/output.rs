@@ -19,7 +19,7 @@ pub enum Status {
 impl Status {
     pub fn of_error(error: &Error) -> Self {
         match error {
-            Error::Input(_) => Self::BadInput,
+            Error::Input(_) | Error::Unsupported(_) => Self::BadInput,
             Error::Pass(_) => Self::Failure,
         }
     }

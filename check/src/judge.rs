@@ -172,17 +172,7 @@ impl Pair {
 
     /// Runs the original until every cell that it races on counts as poison from the start.
     pub fn run_original(&self, trial: &Trial, racy: &mut Cells) -> Result<(Run, Option<Fault>), Error> {
-        let mut first_race = None;
-        loop {
-            let run =
-                self.executables[0].run(&trial.inputs, Settings { racy: Some(racy), ..self.settings(trial) });
-            let run = run.map_err(Error::input)?;
-            if run.race.is_none() || run.fault.is_some() {
-                return Ok((run, first_race));
-            }
-            first_race = first_race.or(run.race);
-            racy.extend(run.racy);
-        }
+        run_without_races(&self.executables[0], &trial.inputs, self.settings(trial), racy)
     }
 
     /// The step limit of the second program: room for a waterfall of 128 turns around everything, and for a
@@ -231,6 +221,24 @@ impl Pair {
             race,
             work,
         })
+    }
+}
+
+/// Runs a program until every cell that it races on counts as poison from the start. Gives its first race too.
+pub(crate) fn run_without_races(
+    executable: &Executable,
+    inputs: &sim::Inputs,
+    settings: Settings<'_>,
+    racy: &mut Cells,
+) -> Result<(Run, Option<Fault>), Error> {
+    let mut first_race = None;
+    loop {
+        let run = executable.run(inputs, Settings { racy: Some(racy), ..settings }).map_err(Error::input)?;
+        if run.race.is_none() || run.fault.is_some() {
+            return Ok((run, first_race));
+        }
+        first_race = first_race.or(run.race);
+        racy.extend(run.racy);
     }
 }
 

@@ -3,8 +3,10 @@
 //! The question is refinement: is what the second program did something that the first allows? [`check`] asks
 //! it of a pass's output and [`diff`] of any two programs, on inputs drawn from their own declarations.
 
+pub mod amber;
 mod campaign;
 mod counterexample;
+pub mod driver;
 mod inputs;
 mod judge;
 mod lint;
@@ -25,7 +27,7 @@ use lanesim_lower::Pass;
 pub use counterexample::{Counterexample, Place};
 pub use inputs::{Given, Input, Interface, Literal, Pattern};
 pub use lint::{Hazard, Lint, lint};
-pub use load::{FILE_BYTES, has_extension, load, load_all, load_device, parse, read_bytes, write_file};
+pub use load::{FILE_BYTES, has_extension, load, load_all, load_device, load_spirv, parse, read_bytes, write_file};
 pub use report::{Coverage, Report, Verdict, describe_fault};
 pub use single::{Execution, execute};
 
@@ -37,6 +39,9 @@ pub enum Error {
     /// A file, a program or an option is bad, or needs something that is not supported.
     #[error("{0}")]
     Input(String),
+    /// Something valid needs this, which lanesim or the driver lacks.
+    #[error("{0} is not supported")]
+    Unsupported(String),
     /// A pass made an invalid program.
     #[error(transparent)]
     Pass(#[from] lanesim_lower::InvalidOutput),
@@ -50,6 +55,29 @@ impl Error {
 
     fn input(why: impl Display) -> Self {
         Self::Input(why.to_string())
+    }
+
+    /// Says where bad input is. What is not supported keeps its bare name, to be counted by.
+    fn placed(self, place: impl Display) -> Self {
+        if let Self::Input(why) = self { Self::Input(format!("{place}: {why}")) } else { self }
+    }
+}
+
+impl From<lanesim_spirv::Error> for Error {
+    fn from(error: lanesim_spirv::Error) -> Self {
+        match error {
+            lanesim_spirv::Error::Unsupported { feature, .. } => Self::Unsupported(feature),
+            other => Self::input(other),
+        }
+    }
+}
+
+impl From<lanesim_vulkan::Error> for Error {
+    fn from(error: lanesim_vulkan::Error) -> Self {
+        match error {
+            lanesim_vulkan::Error::Unsupported(feature) => Self::Unsupported(feature),
+            other => Self::input(other),
+        }
     }
 }
 

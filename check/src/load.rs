@@ -77,14 +77,7 @@ pub fn load_all(paths: &[&Path], options: &lanesim_spirv::Options) -> Result<Vec
                 None => Ok(program),
             };
         }
-        let mut bytes = read_bytes(path)?;
-        if !has_extension(path, "spv") {
-            if !lanesim_spirv::can_compile(path) {
-                let known = ".lane, .spv, .spvasm, .wgsl, .hlsl, or a GLSL stage such as .frag";
-                return Err(Error::in_file(path, format!("a program's name must end in {known}")));
-            }
-            bytes = lanesim_spirv::compile(path, options).map_err(|why| Error::in_file(path, why))?;
-        }
+        let bytes = load_spirv(path, options)?;
         let ids = if unknown.is_empty() { Vec::new() } else { lanesim_spirv::spec_ids(&bytes) };
         unknown.retain(|id| !ids.contains(id));
         lanesim_spirv::import(&bytes, options).map_err(|why| Error::in_file(path, why))
@@ -94,6 +87,19 @@ pub fn load_all(paths: &[&Path], options: &lanesim_spirv::Options) -> Result<Vec
         Some(id) => Err(Error::Input(format!("no program has a specialisation constant with id {id}"))),
         None => Ok(programs),
     }
+}
+
+/// Reads a SPIR-V module, or compiles one from shader source.
+pub fn load_spirv(path: &Path, options: &lanesim_spirv::Options) -> Result<Vec<u8>, Error> {
+    let bytes = read_bytes(path)?;
+    if has_extension(path, "spv") {
+        return Ok(bytes);
+    }
+    if !lanesim_spirv::can_compile(path) {
+        let known = ".lane, .spv, .spvasm, .wgsl, .hlsl, or a GLSL stage such as .frag";
+        return Err(Error::in_file(path, format!("a program's name must end in {known}")));
+    }
+    lanesim_spirv::compile(path, options).map_err(|why| Error::in_file(path, why))
 }
 
 /// The preset of that name, or else the device in that RON file.

@@ -31,6 +31,7 @@ pub mod limits;
 mod op;
 mod operand;
 mod program;
+mod texel;
 pub mod text;
 mod types;
 mod verify;

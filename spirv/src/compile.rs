@@ -67,14 +67,22 @@ pub fn can_compile(path: &Path) -> bool {
 
 /// Compiles GLSL, HLSL, WGSL or SPIR-V assembly to a module that has names and source lines.
 pub fn compile(path: &Path, options: &Options) -> Result<Vec<u8>, Error> {
+    compile_for(path, options, None)
+}
+
+/// As [`compile`], to SPIR-V 1.`version` if that is given. WGSL ignores it.
+pub fn compile_for(path: &Path, options: &Options, version: Option<u8>) -> Result<Vec<u8>, Error> {
     let Some(language) = language(path) else {
         return Err(Error::Usage(format!("{} is not named as shader source is", path.display())));
     };
     // The tools report a missing file badly.
     std::fs::File::open(path).map_err(io_error(path))?;
     match language {
-        Language::Assembly => ASSEMBLER.run(&[], path),
-        Language::Glsl | Language::Hlsl => glslang(path, language, options),
+        Language::Assembly => match version {
+            Some(minor) => ASSEMBLER.run(&["--target-env", &format!("spv1.{minor}")], path),
+            None => ASSEMBLER.run(&[], path),
+        },
+        Language::Glsl | Language::Hlsl => glslang(path, language, options, version.unwrap_or(5)),
         #[cfg(feature = "wgsl")]
         Language::Wgsl => {
             let source = std::fs::read_to_string(path).map_err(io_error(path))?;
@@ -85,9 +93,11 @@ pub fn compile(path: &Path, options: &Options) -> Result<Vec<u8>, Error> {
     }
 }
 
-fn glslang(path: &Path, language: Language, options: &Options) -> Result<Vec<u8>> {
+fn glslang(path: &Path, language: Language, options: &Options, version: u8) -> Result<Vec<u8>> {
     let stage = stage(path)?;
-    let mut arguments = vec!["-V", "--target-env", "vulkan1.2", "-g", "-S", &stage];
+    let vulkan = format!("vulkan1.{}", [1, 5, 6].iter().filter(|&&first| version >= first).count());
+    let spirv = format!("spirv1.{version}");
+    let mut arguments = vec!["-V", "--target-env", &vulkan, "--target-env", &spirv, "-g", "-S", &stage];
     if language == Language::Hlsl {
         let entry = options.entry.as_deref().unwrap_or("main");
         arguments.extend(["-D", "--auto-map-bindings", "-e", entry]);

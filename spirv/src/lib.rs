@@ -10,12 +10,14 @@ mod binary;
 mod compile;
 mod import;
 mod module;
+mod reflect;
 #[cfg(feature = "wgsl")]
 mod wgsl;
 
-pub use compile::{can_compile, compile};
+pub use compile::{can_compile, compile, compile_for};
 pub use error::Error;
 use lanesim_ir::Program;
+pub use reflect::{DescriptorKind, Reflection, reflect};
 use spirv::{Decoration, Op};
 
 /// How a module that was compiled from WGSL names an override, whose value is in its code already.

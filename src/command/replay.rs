@@ -1,19 +1,23 @@
 //! `lanesim replay`
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use lanesim::Error;
 use lanesim::scenario::{self, Replay, Scenario};
+use lanesim::vulkan::Driver;
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 use rayon::prelude::*;
 use serde_json::json;
 
+use crate::arguments::subgroup_size;
+use crate::driver::OnDriver;
 use crate::output::{self, Status, printable};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Scenarios, or folders to search for them
+    /// RON scenarios and Amber scripts, or folders to search for them
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Run only those whose path contains this
@@ -23,8 +27,13 @@ pub struct Arguments {
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
     /// Rewrite expected values and counters that differ; never a verdict
-    #[arg(long)]
+    #[arg(long, conflicts_with_all = ["driver", "subgroup_sizes"])]
     bless: bool,
+    /// The sizes to run at, where a file names none [default for a script: 4 to 128]
+    #[arg(long = "subgroup-size", value_name = "N[,N...]", value_delimiter = ',', value_parser = subgroup_size)]
+    subgroup_sizes: Vec<u32>,
+    #[command(flatten)]
+    driver: OnDriver,
     /// Print one JSON object
     #[arg(long)]
     json: bool,
@@ -41,8 +50,14 @@ impl Case<'_> {
         match &self.outcome {
             Ok(replay) if replay.failures.is_empty() => Status::Success,
             Ok(_) => Status::Failure,
+            Err(Error::Unsupported(_)) => Status::Inconclusive,
             Err(error) => Status::of_error(error),
         }
+    }
+
+    /// What it needs and cannot have.
+    fn lacks(&self) -> Option<&str> {
+        if let Err(Error::Unsupported(feature)) = &self.outcome { Some(feature) } else { None }
     }
 
     /// What went wrong, then the report.
@@ -61,6 +76,7 @@ impl Case<'_> {
     fn junit(&self) -> TestCase {
         let mut status = match (self.status(), &self.outcome) {
             (Status::Success, _) => TestCaseStatus::success(),
+            (Status::Inconclusive, _) => TestCaseStatus::skipped(),
             (_, Ok(_)) => TestCaseStatus::non_success(NonSuccessKind::Failure),
             (_, Err(_)) => TestCaseStatus::non_success(NonSuccessKind::Error),
         };
@@ -78,7 +94,7 @@ impl Arguments {
         for path in &self.paths {
             let found = scenario::find(path)?;
             if found.is_empty() {
-                return Err(Error::in_file(path, "there are no .ron scenarios here"));
+                return Err(Error::in_file(path, "there are no .ron scenarios or .amber scripts here"));
             }
             paths.extend(found);
         }
@@ -88,25 +104,32 @@ impl Arguments {
                 return Err(Error::Input(format!("no scenario's path contains `{filter}`")));
             }
         }
-        let replay = |path| {
-            let start = Instant::now();
-            let outcome = Scenario::load(path).and_then(|scenario| scenario::replay(&scenario, self.bless));
-            Case { path, outcome, time: start.elapsed() }
+        let cases: Vec<Case<'_>> = match self.driver.open()? {
+            Some(mut driver) => paths.iter().map(|path| self.replay(path, Some(&mut driver))).collect(),
+            None => paths.par_iter().map(|path| self.replay(path, None)).collect(),
         };
-        let cases: Vec<Case<'_>> = paths.par_iter().map(PathBuf::as_path).map(replay).collect();
         let status = cases.iter().map(Case::status).fold(Status::Success, Status::worst);
-        let passed = cases.iter().filter(|case| case.status() == Status::Success).count();
-        let failed = cases.len() - passed;
+        let count = |status| cases.iter().filter(|case| case.status() == status).count();
+        let (passed, unsupported) = (count(Status::Success), count(Status::Inconclusive));
+        let failed = cases.len() - passed - unsupported;
+        let mut lacking = BTreeMap::<&str, usize>::new();
+        cases.iter().filter_map(Case::lacks).for_each(|feature| *lacking.entry(feature).or_default() += 1);
         if self.json {
-            let entry = |case: &Case<'_>| json!({ "path": case.path.to_string_lossy(), "passed": case.status() == Status::Success, "report": case.account() });
-            let (verdict, scenarios) =
-                (if failed == 0 { "agree" } else { "refuted" }, cases.iter().map(entry).collect::<Vec<_>>());
+            let entry = |case: &Case<'_>| json!({ "path": case.path.to_string_lossy(), "passed": case.status() == Status::Success, "unsupported": case.lacks(), "report": case.account() });
+            let verdict = match status {
+                Status::Success => "agree",
+                Status::Inconclusive => "inconclusive",
+                Status::Failure | Status::BadInput => "refuted",
+            };
+            let scenarios: Vec<_> = cases.iter().map(entry).collect();
             output::print_json(
-                &json!({ "verdict": verdict, "passed": passed, "failed": failed, "unsupported": 0, "scenarios": scenarios }),
+                &json!({ "verdict": verdict, "passed": passed, "failed": failed, "unsupported": unsupported, "lacking": lacking, "scenarios": scenarios }),
             )?;
         } else {
             cases.iter().try_for_each(|case| print(case, cases.len() == 1))?;
-            output::print(&format!("{passed} passed, {failed} failed"))?;
+            let rest = if unsupported > 0 { format!(", {unsupported} unsupported:") } else { String::new() };
+            output::print(&format!("{passed} passed, {failed} failed{rest}"))?;
+            lacking.iter().try_for_each(|(feature, count)| output::print(&format!("{count:>7} {feature}")))?;
         }
         if let Some(path) = &self.junit {
             let (mut report, mut suite) = (quick_junit::Report::new("lanesim"), TestSuite::new("scenarios"));
@@ -116,6 +139,24 @@ impl Arguments {
         }
         Ok(status)
     }
+
+    fn replay<'a>(&self, path: &'a Path, driver: Option<&mut Driver>) -> Case<'a> {
+        let (start, sizes) = (Instant::now(), &self.subgroup_sizes);
+        let outcome = if lanesim::has_extension(path, "amber") {
+            lanesim::amber::replay(path, sizes, driver)
+        } else {
+            Scenario::load(path).and_then(|mut scenario| match driver {
+                Some(driver) => lanesim::driver::replay(&scenario, sizes, driver),
+                None => {
+                    if scenario.options.subgroup_sizes.is_empty() {
+                        scenario.options.subgroup_sizes.clone_from(sizes);
+                    }
+                    scenario::replay(&scenario, self.bless)
+                }
+            })
+        };
+        Case { path, outcome, time: start.elapsed() }
+    }
 }
 
 /// A scenario that passes shows its report only if it is the one that was asked for.
@@ -123,6 +164,7 @@ fn print(case: &Case<'_>, is_alone: bool) -> Result<(), Error> {
     let word = match (case.status(), &case.outcome) {
         (Status::Success, Ok(Replay { blessed: true, .. })) => "blessed",
         (Status::Success, _) => "ok",
+        (Status::Inconclusive, _) => "skipped",
         _ => "FAILED",
     };
     output::announce(case.status(), &format!("{word:<7} {}", case.path.display()))?;

@@ -3,11 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
+use lanesim::driver::Trial;
 use lanesim::sim::{self, Class, Destination, Executable, Resource, Sampler};
-use lanesim::{Error, Execution, Given, Input, Interface, Options};
+use lanesim::{Error, Execution, Given, Input, Interface, Options, Verdict};
 use serde_json::json;
 
 use crate::arguments::{Chain, Import, subgroup_size};
+use crate::driver::{self, OnDriver};
 use crate::output::{self, Status};
 
 #[derive(clap::Args)]
@@ -26,7 +28,7 @@ pub struct Arguments {
     /// A linear, repeating texture of one level: FILE.png, or raw RGBA8 as FILE:WxH
     #[arg(long, value_name = Slot::FORM, value_parser = Slot::parse)]
     texture: Vec<Slot>,
-    /// Write a buffer's final bytes
+    /// Write a buffer's final bytes; with --driver, the driver's
     #[arg(long, value_name = Slot::FORM, value_parser = Slot::parse)]
     dump: Vec<Slot>,
     /// Run this many times, each from the same inputs, and report the median time
@@ -35,9 +37,9 @@ pub struct Arguments {
     /// Count instructions, lane use, samples and loop turns
     #[arg(long)]
     counters: bool,
-    /// Lanes in a subgroup
-    #[arg(long, value_name = "N", default_value_t = 32, value_parser = subgroup_size)]
-    subgroup_size: u32,
+    /// Lanes in a subgroup [default: 32, or the driver's]
+    #[arg(long, value_name = "N", value_parser = subgroup_size)]
+    subgroup_size: Option<u32>,
     /// What the random inputs are drawn from
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
@@ -51,6 +53,8 @@ pub struct Arguments {
     chain: Chain,
     #[command(flatten)]
     import: Import,
+    #[command(flatten)]
+    driver: OnDriver,
 }
 
 fn groups(text: &str) -> Result<[u32; 3], String> {
@@ -150,15 +154,17 @@ impl Arguments {
         let interface = Interface::new(&[&program]);
         let dumped: Vec<Resource> =
             self.dump.iter().map(|slot| dumped_resource(&interface, slot)).collect::<Result<_, _>>()?;
+        let mut driver = self.driver.open()?;
+        let size = self.subgroup_size.or(driver.as_ref().map(|driver| driver.info().subgroup_size)).unwrap_or(32);
         let options = Options {
             seed: self.seed,
-            subgroup_sizes: vec![self.subgroup_size],
+            subgroup_sizes: vec![size],
             given: self.given(&interface)?,
             ..Options::default()
         };
         let executable = Executable::new(
             &program,
-            sim::Options { device, counters: self.counters, ..sim::Options::default() },
+            sim::Options { device: device.clone(), counters: self.counters, ..sim::Options::default() },
         );
         let executable = executable.map_err(|why| Error::in_file(&self.program, why))?;
         let Execution { inputs, settings, run, time } = lanesim::execute(&executable, &options)?;
@@ -171,14 +177,25 @@ impl Arguments {
             times.push(start.elapsed());
             drop(again);
         }
-        times.sort_unstable();
-        let seconds = (times[(times.len() - 1) / 2] + times[times.len() / 2]).as_secs_f64() / 2.0;
+        let seconds = driver::median(&times).unwrap_or(0.0);
+        let comparison = driver.as_mut().map(|driver| {
+            // A shader that no pass has touched goes to the driver as it is, which puts the import to the test too.
+            let is_original = self.chain.passes.is_empty() && !lanesim::has_extension(&self.program, "lane");
+            let module = is_original.then(|| self.import.module(&self.program)).transpose()?;
+            let (module, subgroup_size, repeat) = (module.as_ref(), Some(size), self.repeat);
+            Trial { module, device, subgroup_size, repeat, ..Trial::new(&program, &inputs) }.compare(driver)
+        });
+        let comparison = comparison.transpose()?;
+        let (has_result, written) = match &comparison {
+            Some(comparison) => (!comparison.times.is_empty(), &comparison.written),
+            None => (run.fault.is_none(), &run.written),
+        };
 
-        for (slot, resource) in self.dump.iter().zip(dumped).take_while(|_| run.fault.is_none()) {
+        for (slot, resource) in self.dump.iter().zip(dumped).take_while(|_| has_result) {
             let array = &inputs.buffers[&resource];
             let item = slot.element % array.items.len() as u32;
             let (initial, written) =
-                (&array.items[item as usize], run.written.get(&Destination::Item(resource, item)));
+                (&array.items[item as usize], written.get(&Destination::Item(resource, item)));
             let bytes: &[u8] = bytemuck::cast_slice(written.map_or(&initial.words, |written| &written.words));
             let mut bytes = bytes[..initial.bytes as usize].to_vec();
             let poison = written.map_or(&[][..], |written| &written.poison);
@@ -195,11 +212,12 @@ impl Arguments {
             lanesim::write_file(slot.file.as_ref(), &bytes)?;
         }
 
-        let (status, verdict) = match &run.fault {
-            None => (Status::Success, "agree"),
-            Some(fault) if fault.rule == sim::Rule::OutOfSteps => (Status::Inconclusive, "inconclusive"),
-            Some(_) => (Status::Failure, "refuted"),
+        let verdict = match &run.fault {
+            None => comparison.as_ref().map_or(Verdict::Agree, |comparison| comparison.verdict()),
+            Some(fault) if fault.rule == sim::Rule::OutOfSteps => Verdict::Inconclusive,
+            Some(_) => Verdict::Refuted,
         };
+        let (status, verdict) = (verdict.into(), verdict.to_string());
         let fault =
             run.fault.as_ref().map(|fault| (fault.rule.name(), lanesim::describe_fault(&program, fault)));
         let (counters, invocations) =
@@ -207,8 +225,14 @@ impl Arguments {
         if self.json {
             let fault = fault.map(|(rule, message)| json!({ "rule": rule, "message": message }));
             output::print_json(
-                &json!({ "verdict": verdict, "trials": 1, "dispatch_s": seconds, "invocations": invocations, "fault": fault, "counters": counters }),
+                &json!({ "verdict": verdict, "trials": 1, "dispatch_s": seconds, "invocations": invocations, "fault": fault, "counters": counters, "driver": comparison.as_ref().map(driver::to_json) }),
             )?;
+        } else if let Some(comparison) = &comparison {
+            output::announce(status, &comparison.to_string())?;
+            if let Some(on_driver) = driver::median(&comparison.times).filter(|_| fault.is_none()) {
+                let [ours, theirs] = [seconds, on_driver].map(|seconds| seconds * 1e3);
+                output::print(&format!("  {invocations} invocations in {ours:.3} ms, and {theirs:.3} ms on the driver"))?;
+            }
         } else if let Some((_, message)) = fault {
             output::announce(status, &format!("fault: {message}"))?;
         } else {

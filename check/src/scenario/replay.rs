@@ -25,7 +25,7 @@ pub struct Replay {
     pub blessed: bool,
 }
 
-/// The scenarios in a folder and those below it, sorted; or a file itself.
+/// The scenarios and Amber scripts in a folder and those below it, sorted; or a file itself.
 pub fn find(path: &Path) -> Result<Vec<PathBuf>, Error> {
     let failed = |why: std::io::Error| Error::in_file(path, why);
     if !std::fs::metadata(path).map_err(failed)?.is_dir() {
@@ -40,7 +40,7 @@ pub fn find(path: &Path) -> Result<Vec<PathBuf>, Error> {
         }
         if entry.file_type().map_err(failed)?.is_dir() {
             found.extend(find(&entry.path())?);
-        } else if has_extension(&entry.path(), "ron") {
+        } else if ["ron", "amber"].iter().any(|extension| has_extension(&entry.path(), extension)) {
             found.push(entry.path());
         }
     }

@@ -227,9 +227,9 @@ impl<'m> Importer<'m> {
 }
 
 /// The bits of a specialisation constant. Vulkan gives a boolean as 0 or 1, so those are taken too.
-fn specialise(scalar: Scalar, text: &str) -> Result<u64, String> {
+pub(crate) fn specialise(scalar: Scalar, text: &str) -> Result<u64, String> {
     match (scalar, text) {
-        (Scalar::Bool, "0" | "1") => Ok(u64::from(text == "1")),
+        (Scalar::Bool, "0" | "1" | "0x1") => Ok(u64::from(text != "0")),
         _ => Number::parse(scalar, text).map(|number| number.bits),
     }
 }

@@ -17,7 +17,7 @@ mod arithmetic;
 mod atomic;
 mod call;
 mod composite;
-mod declarations;
+pub(crate) mod declarations;
 mod emit;
 mod flow;
 mod globals;
