@@ -32,6 +32,7 @@ mod op;
 mod operand;
 mod program;
 mod reconvergence;
+mod texel;
 pub mod text;
 mod types;
 mod verify;

@@ -16,26 +16,31 @@ impl Program {
         exits
     }
 
-/// The instructions of that code that can tell which lanes run them together.
-pub fn exposed_exits(&self) -> Vec<Inst> {
-    let can_tell = |data: &InstData| {
-        let is_variable = |value| self.as_constant(value).is_none();
-        let needs_uniformity = self.handle_operands(data).any(|(position, _)| match data.operands[position].handle() {
-            Some(handle) => !handle.is_marked() && handle.indices.iter().copied().any(is_variable),
-            None => data.operands[position].uses().any(is_variable),
-        });
-        needs_uniformity || data.op == Op::Call || matches!(data.op.info().effect, Effect::Lanes | Effect::Subgroup)
-    };
-    let exits = self.loop_exits();
-    let tails = self.all_regions().into_iter().filter_map(|region| Some(&self[region].insts[exits[region]?..]));
-    tails.flatten().flat_map(|&inst| self.walk_from(inst)).filter(|&inst| can_tell(&self[inst])).collect()
-}
+    /// The instructions of that code that can tell which lanes run them together.
+    pub fn exposed_exits(&self) -> Vec<Inst> {
+        let can_tell = |data: &InstData| {
+            let is_variable = |value| self.as_constant(value).is_none();
+            let needs_uniformity =
+                self.handle_operands(data).any(|(position, _)| match data.operands[position].handle() {
+                    Some(handle) => !handle.is_marked() && handle.indices.iter().copied().any(is_variable),
+                    None => data.operands[position].uses().any(is_variable),
+                });
+            needs_uniformity
+                || data.op == Op::Call
+                || matches!(data.op.info().effect, Effect::Lanes | Effect::Subgroup)
+        };
+        let exits = self.loop_exits();
+        let tails =
+            self.all_regions().into_iter().filter_map(|region| Some(&self[region].insts[exits[region]?..]));
+        tails.flatten().flat_map(|&inst| self.walk_from(inst)).filter(|&inst| can_tell(&self[inst])).collect()
+    }
 
     /// `staying` are the targets around `region` that keep a lane in the innermost loop.
     fn find_exits(&self, region: Region, staying: &[Target], exits: &mut IdMap<Region, Option<usize>>) {
         let insts = &self[region].insts;
         let stays = |&inst: &Inst| {
-self.walk_from(inst).any(|inst| self[inst].target().is_some_and(|target| staying.contains(&target)))
+            self.walk_from(inst)
+                .any(|inst| self[inst].target().is_some_and(|target| staying.contains(&target)))
         };
         let start = match staying {
             [] => insts.len(),

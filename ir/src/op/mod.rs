@@ -175,7 +175,17 @@ impl Op {
     pub fn spans_subgroup(self) -> bool {
         use Op::*;
         self.info().effect == Effect::Subgroup
-            || matches!(self, Elect | InclusiveScan | ExclusiveScan | Shuffle | ShuffleXor | ShuffleUp | ShuffleDown | Rotate)
+            || matches!(
+                self,
+                Elect
+                    | InclusiveScan
+                    | ExclusiveScan
+                    | Shuffle
+                    | ShuffleXor
+                    | ShuffleUp
+                    | ShuffleDown
+                    | Rotate
+            )
     }
 
     /// Whether it owns regions.

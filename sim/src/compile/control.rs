@@ -79,7 +79,12 @@ impl Compiler<'_> {
     }
 
     /// Parks the active lanes. `is_last` says that no other lane of the target's construct is still to run.
-    pub(super) fn jump(&mut self, landing: &Landing, arguments: impl IntoIterator<Item = Value>, is_last: bool) {
+    pub(super) fn jump(
+        &mut self,
+        landing: &Landing,
+        arguments: impl IntoIterator<Item = Value>,
+        is_last: bool,
+    ) {
         let mut rows: Vec<RowId> = arguments.into_iter().flat_map(|value| self.words(value)).collect();
         // The rows are written one after another, so one that is both read and written needs a copy.
         let written: rustc_hash::FxHashSet<RowId> = landing.rows.iter().copied().collect();

@@ -26,11 +26,14 @@ impl<'a> Compiler<'a> {
         let program = self.program;
         let all = || insts.iter().flat_map(|&inst| program.walk_from(inst)).map(|inst| &program[inst]);
         let params = all().flat_map(|data| &data.regions).flat_map(|&region| &program[region].params);
-        let mut seen: FxHashSet<Value> = all().flat_map(|data| &data.results).chain(params).copied().collect();
+        let mut seen: FxHashSet<Value> =
+            all().flat_map(|data| &data.results).chain(params).copied().collect();
         let used = all().flat_map(|data| data.uses());
-        let free: Vec<Value> = used.filter(|&value| program.as_constant(value).is_none() && seen.insert(value)).collect();
+        let free: Vec<Value> =
+            used.filter(|&value| program.as_constant(value).is_none() && seen.insert(value)).collect();
 
-        let mut kept: Vec<(Value, Words)> = free.iter().map(|&value| (value, self.values[value].clone())).collect();
+        let mut kept: Vec<(Value, Words)> =
+            free.iter().map(|&value| (value, self.values[value].clone())).collect();
         let landing = self.landing(&free);
         self.exchange(&mut kept);
         self.jump(&landing, free, false);
@@ -70,7 +73,10 @@ impl<'a> Compiler<'a> {
     pub(super) fn without_bystanders(&mut self, scalar: Scalar, rows: &[RowId], neutral: u64) -> Words {
         let Some(bystanders) = self.bystanders() else { return rows.into() };
         let neutral = self.constant(scalar, Some(neutral));
-        rows.iter().zip(neutral.iter().cycle()).map(|(&row, &word)| self.select(bystanders, word, row)).collect()
+        rows.iter()
+            .zip(neutral.iter().cycle())
+            .map(|(&row, &word)| self.select(bystanders, word, row))
+            .collect()
     }
 
     /// The lowest lane that takes part, if there can be bystanders.
@@ -78,7 +84,8 @@ impl<'a> Compiler<'a> {
         let bystanders = self.bystanders()?;
         let lanes = self.select(bystanders, u32::MAX, Preset::Lane);
         let kernel = combiner_for(Pure::Min, Scalar::U32)?.kernel;
-        let kind = Kind::Combine { kernel, identity: u32::MAX.into(), cluster: Cluster::Subgroup, span: Span::All };
+        let kind =
+            Kind::Combine { kernel, identity: u32::MAX.into(), cluster: Cluster::Subgroup, span: Span::All };
         Some(self.give_words(1, kind, [lanes])[0])
     }
 

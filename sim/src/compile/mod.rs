@@ -19,7 +19,9 @@ mod subgroup;
 mod texels;
 mod values;
 
-use lanesim_ir::{Device, Effect, Global, IdMap, Inst, Op, Program, Region, Target, Value, VerifyError, verify};
+use lanesim_ir::{
+    Device, Effect, Global, IdMap, Inst, Op, Program, Region, Target, Value, VerifyError, verify,
+};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 

@@ -146,7 +146,8 @@ fn relies_on_reconvergence(program: &Program) -> bool {
         matches!(data.op.info().effect, Effect::Lanes | Effect::Subgroup) && !is_derivative
     };
     let has_helpers = program.stage == Stage::Fragment && insts().any(|data| data.op.spans_subgroup());
-    has_helpers || (insts().any(parts_lanes) && (insts().any(crosses_lanes) || !program.exposed_exits().is_empty()))
+    has_helpers
+        || (insts().any(parts_lanes) && (insts().any(crosses_lanes) || !program.exposed_exits().is_empty()))
 }
 
 impl Exporter<'_> {
