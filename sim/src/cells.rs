@@ -2,10 +2,14 @@
 //!
 //! Workgroups on different threads share buffers, so words are atomics. Plain accesses are relaxed, which
 //! costs nothing: only a program with a data race could tell.
+//!
+//! A word that is wholly poison holds [`POISON`], so whole words move with no bookkeeping. What that cannot say,
+//! a word that is partly poison or a defined one that happens to be `POISON`, is an *exception*, kept in a table
+//! that is made when the first is needed.
 
 use std::sync::OnceLock;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU8, AtomicU32};
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32};
 
 use rustc_hash::FxHashSet;
 
@@ -13,6 +17,11 @@ use crate::Resource;
 
 /// A poison bit for each of a word's bytes.
 pub(crate) const ALL_BYTES: u8 = 0b1111;
+
+/// What a poison word holds. Any word would do that programs seldom make.
+pub(crate) const POISON: u32 = 0x7fb5_9d2e;
+/// Marks an entry of the table of exceptions, whose low bits are then the word's poison bytes.
+const EXCEPTION: u8 = 0x10;
 
 /// A word of memory that invocations share, named so that it means the same in two programs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -49,90 +58,164 @@ pub(crate) fn byte_bits(bytes: u8) -> u32 {
     (u32::from(bytes).wrapping_mul(0x0020_4081) & 0x0101_0101) * 0xff
 }
 
+/// The poison bytes of a word, given its entry in the table of exceptions.
+#[inline(always)]
+fn poison_bytes(word: u32, entry: u8) -> u8 {
+    if entry == 0 && word == POISON { ALL_BYTES } else { entry & ALL_BYTES }
+}
+
+fn any_looks_poison(words: &[u32]) -> bool {
+    words.chunks(1024).any(|chunk| chunk.iter().fold(false, |any, &word| any | (word == POISON)))
+}
+
 /// One writable buffer.
 pub(crate) struct Writable {
     pub words: Vec<AtomicU32>,
-    /// Made when the first poison is stored.
-    poison: OnceLock<Vec<AtomicU8>>,
+    exceptions: OnceLock<Vec<AtomicU8>>,
+    may_hold_poison: AtomicBool,
 }
 
 impl Writable {
     pub fn new(words: &[u32]) -> Self {
-        Self { words: words.iter().map(|&word| word.into()).collect(), poison: OnceLock::new() }
+        let memory = Self::holding(words.to_vec(), false);
+        if any_looks_poison(words) {
+            let entries = memory.exceptions().iter().zip(words);
+            entries
+                .filter(|(_, word)| **word == POISON)
+                .for_each(|(entry, _)| entry.store(EXCEPTION, Relaxed));
+        }
+        memory
     }
 
     /// Memory that is all poison.
     pub fn undefined(words: usize) -> Self {
-        let memory = Self::new(&vec![0; words]);
-        memory.forget(0..words);
-        memory
+        Self::holding(vec![POISON; words], true)
     }
 
-    pub fn forget(&self, words: std::ops::Range<usize>) {
-        self.shadow()[words].iter().for_each(|bytes| bytes.store(ALL_BYTES, Relaxed));
+    fn holding(words: Vec<u32>, may_hold_poison: bool) -> Self {
+        let words = words.into_iter().map(AtomicU32::new).collect();
+        Self { words, exceptions: OnceLock::new(), may_hold_poison: may_hold_poison.into() }
     }
 
-    /// Starts each copy of `length` words with `initial`, and makes the rest zero.
-    pub fn initialise(&mut self, initial: &[u32], length: usize) {
-        self.poison.take();
-        for copy in self.words.chunks_mut(length) {
-            let values = initial.iter().chain(std::iter::repeat(&0));
-            copy.iter_mut().zip(values).for_each(|(word, &value)| *word.get_mut() = value);
+    /// Its words, for the one thread that owns it. Unlike atomics, these can be moved as vectors.
+    #[allow(unsafe_code, reason = "the standard library's `get_mut_slice` is not stable")]
+    pub fn cells(&mut self) -> &[std::cell::Cell<u32>] {
+        // SAFETY: both types have the size and the bit validity of `u32`, and no less than its alignment. The
+        // exclusive borrow keeps every other access away for as long as the result lives.
+        unsafe { std::slice::from_raw_parts(self.words.as_mut_ptr().cast(), self.words.len()) }
+    }
+
+    pub fn forget(&mut self, words: impl Iterator<Item = usize> + Clone) {
+        self.expect_poison();
+        words.clone().for_each(|word| *self.words[word].get_mut() = POISON);
+        if let Some(entries) = self.exceptions.get_mut() {
+            words.for_each(|word| *entries[word].get_mut() = 0);
         }
     }
 
-    /// The poison bits, if any have been needed.
-    #[inline(always)]
-    pub fn poison(&self) -> Option<&[AtomicU8]> {
-        self.poison.get().map(Vec::as_slice)
-    }
-
-    pub fn shadow(&self) -> &[AtomicU8] {
-        self.poison.get_or_init(|| self.words.iter().map(|_| 0.into()).collect())
-    }
-
-    /// Drops the poison bits if none is set, so that accesses need not look at them.
-    pub fn settle(&mut self) {
-        if let Some(poison) = self.poison.get_mut()
-            && poison
-                .chunks_mut(256)
-                .all(|chunk| chunk.iter_mut().fold(0, |any, bytes| any | *bytes.get_mut()) == 0)
+    /// Makes it all poison; or starts each copy of `length` words with `initial`, and makes the rest zero.
+    /// The words of `together` copies are interleaved.
+    pub fn reset(&mut self, initial: Option<&[u32]>, length: usize, together: usize) {
+        (self.exceptions, self.may_hold_poison) = (OnceLock::new(), initial.is_none().into());
+        let blank = if initial.is_none() { POISON } else { 0 };
+        self.words.iter_mut().for_each(|word| *word.get_mut() = blank);
+        for (index, &value) in
+            initial.into_iter().flatten().take(length).enumerate().filter(|(_, value)| **value != 0)
         {
-            self.poison.take();
+            for start in (index * together..self.words.len()).step_by(length * together) {
+                (start..start + together).for_each(|word| _ = self.write(word, ALL_BYTES, value, false));
+            }
         }
     }
 
-    /// A word and its poison bits.
+    /// Whether it has no exceptions, so that its words say everything.
+    #[inline(always)]
+    pub fn is_plain(&self) -> bool {
+        self.exceptions.get().is_none()
+    }
+
+    #[inline(always)]
+    pub fn may_hold_poison(&self) -> bool {
+        self.may_hold_poison.load(Relaxed)
+    }
+
+    /// Notes that poison is being stored.
+    pub fn expect_poison(&self) {
+        if !self.may_hold_poison() {
+            self.may_hold_poison.store(true, Relaxed);
+        }
+    }
+
+    fn exceptions(&self) -> &[AtomicU8] {
+        self.exceptions.get_or_init(|| self.words.iter().map(|_| 0.into()).collect())
+    }
+
+    #[inline(always)]
+    fn entry(&self, word: usize) -> u8 {
+        self.exceptions.get().map_or(0, |entries| entries[word].load(SeqCst))
+    }
+
+    /// A word and its poison bytes.
     #[inline(always)]
     pub fn read(&self, word: usize) -> Option<(u32, u8)> {
-        let value = self.words.get(word)?.load(Relaxed);
-        Some((value, self.poison().map_or(0, |poison| poison[word].load(Relaxed))))
+        let value = self.words.get(word)?.load(SeqCst);
+        Some((value, poison_bytes(value, self.entry(word))))
     }
 
     /// Writes those bytes of a word that `bytes` has a bit for.
     #[inline(always)]
     pub fn write(&self, word: usize, bytes: u8, value: u32, poisoned: bool) -> Option<()> {
         let cell = self.words.get(word)?;
-        let shadow = if poisoned { Some(self.shadow()) } else { self.poison() };
-        let poison = if poisoned { bytes } else { 0 };
-        if bytes == ALL_BYTES {
-            cell.store(value, Relaxed);
-            shadow.inspect(|shadow| shadow[word].store(poison, Relaxed));
-        } else {
-            // Another thread may own the word's other bytes.
-            let bits = byte_bits(bytes);
-            cell.update(Relaxed, Relaxed, |old| old & !bits | value & bits);
-            shadow.map(|shadow| shadow[word].update(Relaxed, Relaxed, |old| old & !bytes | poison));
+        if poisoned {
+            self.expect_poison();
         }
+        if bytes == ALL_BYTES {
+            cell.store(if poisoned { POISON } else { value }, Relaxed);
+            let is_exception = !poisoned && value == POISON;
+            if is_exception || !self.is_plain() {
+                self.exceptions()[word].store(if is_exception { EXCEPTION } else { 0 }, Relaxed);
+            }
+            return Some(());
+        }
+        // Another thread may own the word's other bytes, so whatever it could misread is marked first.
+        let (bits, poison) = (byte_bits(bytes), if poisoned { bytes } else { 0 });
+        cell.update(SeqCst, SeqCst, |old| {
+            let new = old & !bits | value & bits;
+            if poisoned || old == POISON || new == POISON || self.entry(word) != 0 {
+                let change = |entry| EXCEPTION | poison_bytes(old, entry) & !bytes | poison;
+                self.exceptions()[word].update(SeqCst, SeqCst, change);
+            }
+            new
+        });
         Some(())
     }
 
-    pub fn into_contents(mut self) -> Contents {
-        self.settle();
-        let poison = self.poison.into_inner().unwrap_or_default();
-        Contents {
-            words: self.words.into_iter().map(AtomicU32::into_inner).collect(),
-            poison: poison.into_iter().map(AtomicU8::into_inner).collect(),
+    /// Changes a word that other threads may be changing too. Once poison, it stays so.
+    pub fn update(&self, word: usize, poisoned: bool, change: impl Fn(u32) -> u32) {
+        let mark = |entry: u8| _ = self.exceptions()[word].fetch_or(entry, SeqCst);
+        self.words[word].update(SeqCst, SeqCst, |old| {
+            let new = change(old);
+            if poisoned || poison_bytes(old, self.entry(word)) != 0 {
+                self.expect_poison();
+                mark(EXCEPTION | ALL_BYTES);
+            } else if new == POISON {
+                mark(EXCEPTION);
+            }
+            new
+        });
+    }
+
+    pub fn into_contents(self) -> Contents {
+        let words: Vec<u32> = self.words.into_iter().map(AtomicU32::into_inner).collect();
+        let entries = self.exceptions.into_inner().unwrap_or_default();
+        let mut poison = Vec::new();
+        if self.may_hold_poison.into_inner() && (!entries.is_empty() || any_looks_poison(&words)) {
+            let entries = entries.into_iter().map(AtomicU8::into_inner).chain(std::iter::repeat(0));
+            poison = words.iter().zip(entries).map(|(&word, entry)| poison_bytes(word, entry)).collect();
         }
+        if poison.iter().all(|&bytes| bytes == 0) {
+            poison.clear();
+        }
+        Contents { words, poison }
     }
 }

@@ -9,7 +9,7 @@
 use lanesim_ir::meaning::Undefined;
 use lanesim_ir::{Inst, Pure, Scalar, Shape, Type, Value};
 
-use crate::machine::{Combiner, Combining, Kernel};
+use crate::machine::{Combiner, Combining, Kernel, Link};
 use crate::rows::RowId;
 use crate::{Column, Destination, Phase, Resource, Rule};
 
@@ -50,12 +50,13 @@ pub(crate) struct Step {
 
 /// What a step does. Where the inputs are not obvious they are listed in brackets.
 pub(crate) enum Kind {
-    /// An operation from the table; `pair` says what it is, if it could be fused with another.
+    /// An operation from the table.
     Arithmetic {
         kernel: Kernel,
         undefined: Option<Undefined>,
-        pair: Option<(Pure, Scalar)>,
     },
+    /// \[first value, every other row that it reads] Applies each link, with its operand, to the running value.
+    Chain(Vec<(Link, RowId)>),
     /// A function of two bits: bit `a + 2b` of this table.
     Logic(u8),
     /// \[condition, if true, if false]
@@ -68,6 +69,8 @@ pub(crate) enum Kind {
         stay_if: bool,
         others: Lot,
         skip: Label,
+        /// Whether the step at `skip` resumes `others`, and so may be passed over if no lane stays.
+        rejoins: bool,
     },
     /// Gives the inputs to the outputs, and parks every active lane.
     Jump(Box<Jump>),
@@ -85,6 +88,8 @@ pub(crate) enum Kind {
     IsHelper,
     /// \[condition, number to report] Faults where the condition holds, or either is poison.
     Forbid(Rule),
+    /// \[index, limit] Faults where the index is not below the limit, or either is poison.
+    Below(Rule),
     /// Faults unless each workgroup is wholly active or wholly inactive.
     Barrier,
 
@@ -129,7 +134,7 @@ pub(crate) enum Kind {
     /// The inputs are those of [`SampleInput`].
     Sample(Box<Sampling>),
 
-    /// Counts the active lanes towards one of [`Code::segments`].
+    /// \[condition, if any] Counts the active lanes in which it holds towards one of [`Code::segments`].
     Tally(usize),
     /// \[the values' rows or, after a write, item and byte offset]
     Observe(Box<Observation>),
@@ -152,6 +157,18 @@ pub(crate) struct Repeat {
     pub cost: u64,
     /// Whether a turn depends on nothing but the loop's parameters and its lanes.
     pub closed: bool,
+    pub packable: Option<Packable>,
+}
+
+/// What must move with the lanes of a loop whose steps cannot tell where a lane sits.
+pub(crate) struct Packable {
+    /// The rows that it shares with the code around it, and whether it writes each.
+    pub rows: Vec<(RowId, bool)>,
+    /// The lots outside it that it parks lanes in.
+    pub exits: Vec<Lot>,
+    /// How many of its steps work on every lane of a block.
+    pub steps: usize,
+    pub stores: bool,
 }
 
 /// A floating-point operation whose result may be rearranged or rounded otherwise.
@@ -177,8 +194,13 @@ pub(crate) enum MemoryId {
 #[derive(Clone, Copy)]
 pub(crate) struct Transfer {
     pub memory: MemoryId,
+    /// The bytes in a unit of the offset row, which counts no further than `most`.
+    pub scale: u32,
+    pub most: u32,
     /// Added to the byte offset.
     pub offset: u32,
+    /// The bytes from one part to the next.
+    pub stride: u32,
     /// The size of each row's part.
     pub bytes: u32,
     /// How many parts there are.
@@ -187,6 +209,16 @@ pub(crate) struct Transfer {
     pub whole_words: bool,
     /// Whether it happens in helper lanes too.
     pub helpers: bool,
+}
+
+impl Transfer {
+    /// Where a part starts in a lane whose offset row holds `offset`.
+    #[inline(always)]
+    pub fn byte(&self, offset: u32, part: usize) -> usize {
+        offset.min(self.most) as usize * self.scale as usize
+            + self.offset as usize
+            + part * self.stride as usize
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -299,6 +331,8 @@ pub(crate) enum Preset {
     /// The place of the lane, or of its workgroup, in the batch, times this.
     LaneInBatch(u32),
     GroupInBatch(u32),
+    /// Where the lane's first word is in interleaved copies of this many bytes.
+    Interleaved(u32),
     WorkgroupId(usize),
     /// Where the invocation's word is in an input or an output.
     InvocationOffset,
@@ -330,6 +364,8 @@ pub(crate) struct Use {
 pub(crate) enum Copies {
     Workgroups,
     Invocations,
+    /// As `Invocations`, but the copies of a block lie word by word, so that lanes at one index are neighbours.
+    Interleaved,
     /// Nothing writes it.
     One,
 }

@@ -2,7 +2,7 @@
 
 use std::ops::{BitAnd, BitAndAssign, BitOr, BitOrAssign, BitXor, Not};
 
-use crate::simd::BLOCK;
+use crate::simd::{BLOCK, VECTORS};
 
 /// The most lanes that a batch can have: one workgroup of the largest size.
 pub(crate) const MAX_LANES: usize = lanesim_ir::limits::WORKGROUP_SIZE as usize;
@@ -40,6 +40,29 @@ impl Mask {
     #[inline(always)]
     pub fn word_mut(&mut self, block: usize) -> &mut u64 {
         &mut self.0[block % WORDS]
+    }
+
+    /// Sets the lanes of one vector of a block.
+    #[inline(always)]
+    pub fn set_vector(&mut self, block: usize, vector: usize, lanes: u16) {
+        bytemuck::cast_mut::<u64, [u16; VECTORS]>(self.word_mut(block))[vector] = lanes;
+    }
+
+    /// Its bits at `origins`, one after another.
+    pub fn gather(&self, origins: &[u16]) -> Self {
+        let mut gathered = Self::NONE;
+        for (word, origins) in gathered.0.iter_mut().zip(origins.chunks(BLOCK)) {
+            *word = origins
+                .iter()
+                .rev()
+                .fold(0, |word, &origin| word << 1 | u64::from(self.contains(origin.into())));
+        }
+        gathered
+    }
+
+    /// The reverse of [`Self::gather`].
+    pub fn scatter(&mut self, packed: &Self, origins: &[u16]) {
+        origins.iter().enumerate().for_each(|(lane, &origin)| self.set(origin.into(), packed.contains(lane)));
     }
 
     /// Those of its lanes that pass a test.
@@ -191,6 +214,7 @@ impl Iterator for Bits {
 }
 
 /// The lanes that are running, with the blocks that hold any, so that kernels can skip the rest.
+/// While there are no such blocks the mask means nothing.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Active {
     pub mask: Mask,
@@ -212,13 +236,36 @@ impl Active {
         self.blocks == 0
     }
 
-    /// Its lowest lane alone.
-    pub fn first(&self) -> Self {
-        let mut first = Self { mask: Mask::NONE, blocks: self.blocks & self.blocks.wrapping_neg() };
-        for block in first.blocks() {
-            first.mask.0[block] = self.mask.0[block] & self.mask.0[block].wrapping_neg();
+    #[inline(always)]
+    pub fn add(&mut self, other: &Self) {
+        self.mask = if self.is_empty() { other.mask } else { self.mask | other.mask };
+        self.blocks |= other.blocks;
+    }
+
+    /// Becomes `other`, which is left empty.
+    #[inline(always)]
+    pub fn take_from(&mut self, other: &mut Self) {
+        (self.mask, self.blocks) = (other.mask, std::mem::take(&mut other.blocks));
+    }
+
+    /// Its lowest lane.
+    #[inline(always)]
+    pub fn first(&self) -> usize {
+        let block = self.blocks.trailing_zeros() as usize;
+        block * BLOCK + self.mask.word(block).trailing_zeros() as usize
+    }
+
+    /// Replaces the contents of `lanes` with its own, lowest first.
+    #[inline(always)]
+    pub fn list(&self, lanes: &mut Vec<u16>) {
+        lanes.clear();
+        for block in self.blocks() {
+            let (start, mut rest) = ((block * BLOCK) as u16, Bits(self.mask.word(block)));
+            match rest.0.count_ones() as u16 {
+                64 => lanes.extend(start..start + BLOCK as u16),
+                count => lanes.extend((0..count).map(|_| start + rest.next().unwrap_or(0) as u16)),
+            }
         }
-        first
     }
 
     #[inline(always)]

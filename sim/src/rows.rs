@@ -70,6 +70,12 @@ impl Row {
         Blocks { blocks: &self.blocks, spread: self.spread }
     }
 
+    /// Its blocks as they are kept: only the first counts if it is uniform.
+    #[inline(always)]
+    pub fn stored(&self) -> &[Block] {
+        &self.blocks
+    }
+
     #[inline(always)]
     pub fn word(&self, lane: usize) -> u32 {
         bytemuck::cast_slice::<Block, u32>(&self.blocks)[lane & self.spread]
@@ -149,6 +155,38 @@ impl Row {
             for block in active.blocks() {
                 self.blocks[block] = other.blocks[block];
             }
+        }
+    }
+
+    /// Takes the lanes of `other` at `origins`, one after another.
+    pub fn gather(&mut self, other: &Self, origins: &[u16]) {
+        if other.holds_bits() {
+            self.bits = other.bits.gather(origins);
+        } else if other.is_uniform() {
+            self.fill(other.word(0));
+        } else {
+            let words = bytemuck::cast_slice_mut::<Block, u32>(self.overwrite()).iter_mut();
+            words.zip(origins).for_each(|(word, &origin)| *word = other.word(origin.into()));
+        }
+        self.set_poison(if other.poisoned { other.poison.gather(origins) } else { Mask::NONE });
+    }
+
+    /// The reverse of [`Self::gather`]. Other lanes keep what they hold.
+    pub fn scatter(&mut self, packed: &Self, origins: &[u16]) {
+        if self.holds_bits() {
+            self.bits.scatter(&packed.bits, origins);
+        } else {
+            self.make_varying();
+            let words = bytemuck::cast_slice_mut::<Block, u32>(&mut self.blocks);
+            origins
+                .iter()
+                .enumerate()
+                .for_each(|(lane, &origin)| words[usize::from(origin)] = packed.word(lane));
+        }
+        if self.poisoned || packed.poisoned {
+            let mut poison = self.poison();
+            poison.scatter(&packed.poison(), origins);
+            self.set_poison(poison);
         }
     }
 

@@ -57,6 +57,22 @@ pub(crate) fn baseline() -> impl Simd {
     }
 }
 
+/// Whether a vector takes just one of 32 registers.
+#[inline(always)]
+pub(crate) fn has_wide_registers(simd: impl Simd) -> bool {
+    match simd.level() {
+        #[cfg(target_arch = "x86_64")]
+        Level::Avx512(_) => true,
+        _ => false,
+    }
+}
+
+/// Each lane's place in its vector.
+#[inline(always)]
+pub(crate) fn lane_numbers<S: Simd>(simd: S) -> u32x16<S> {
+    u32x16::load_array(simd, [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15])
+}
+
 /// Lanes in a vector.
 pub(crate) const VECTOR: usize = 16;
 /// Lanes in a block: one word of a mask.
@@ -99,6 +115,16 @@ impl Block {
             block.0[index] = *mask.select(chosen.vector(simd, index), other.vector(simd, index));
         }
         block
+    }
+
+    /// The lanes that hold `word`.
+    #[inline(always)]
+    pub fn lanes_holding<S: Simd>(&self, simd: S, word: u32) -> u64 {
+        let mut lanes = 0;
+        for index in 0..VECTORS {
+            lanes |= self.vector(simd, index).simd_eq(word).to_bitmask() << (index * VECTOR);
+        }
+        lanes
     }
 }
 

@@ -116,7 +116,7 @@ impl Moment<'_> {
         let lane =
             self.active_lane(invocation).filter(|&lane| transfer.helpers || !self.helpers.contains(lane))?;
         let [item, offset] = self.step.inputs.last_chunk()?.map(|row| self.rows[row].word(lane));
-        let start = offset + transfer.offset;
+        let start = transfer.byte(offset, 0) as u32;
         let destination = self.code.destination(transfer.memory, item)?;
         Some(Access { destination, bytes: start..start + transfer.bytes * transfer.parts })
     }

@@ -7,10 +7,10 @@
 use std::ops::RangeInclusive;
 
 use super::Virtual;
-use crate::code::{Code, Kind, Step};
+use crate::code::{Code, Kind, Packable, Step};
 use crate::rows::RowId;
 
-pub(super) fn finish(code: &mut Code, rows: &[Virtual]) {
+pub(super) fn finish(code: &mut Code, rows: &[Virtual], may_pack: bool) {
     link(&mut code.steps);
     let loops = Loops::new(&code.steps);
     let mentions = mentions(&code.steps, rows.len());
@@ -39,9 +39,53 @@ pub(super) fn finish(code: &mut Code, rows: &[Virtual]) {
         }
         ending.into_iter().for_each(|row| free[usize::from(rows[row].holds_bits)].push(physical[row]));
     }
+    for (steps, _) in loops.loops.iter().filter(|_| may_pack) {
+        let is_shared = |row: RowId| {
+            let is_inner = |(first, last)| steps.contains(&first) && steps.contains(&last);
+            rows[row.index()].preset.is_some() || !mentions[row.index()].is_some_and(is_inner)
+        };
+        let found = packable(&code.steps[steps.clone()], |row| is_shared(row).then(|| physical[row.index()]));
+        if let Kind::Repeat(repeat) = &mut code.steps[*steps.end()].kind {
+            repeat.packable = found;
+        }
+    }
     for step in &mut code.steps {
+        if let Kind::Chain(links) = &mut step.kind {
+            links.iter_mut().for_each(|(_, row)| *row = physical[row.index()]);
+        }
         step.inputs.iter_mut().chain(&mut step.outputs).for_each(|row| *row = physical[row.index()]);
     }
+}
+
+/// What packing the loop of these steps takes. `shared` gives the storage of a row that outlives a turn.
+fn packable(steps: &[Step], shared: impl Fn(RowId) -> Option<RowId>) -> Option<Packable> {
+    /// Longer loops are not looked at, which keeps a deep nest of them from taking quadratic time.
+    const MOST_STEPS: usize = 512;
+    let mut found = Packable { rows: Vec::new(), exits: Vec::new(), steps: 0, stores: false };
+    let (mut rows, mut inner) = (std::collections::BTreeMap::new(), Vec::new());
+    for step in (steps.len() <= MOST_STEPS).then_some(steps)? {
+        match &step.kind {
+            Kind::Arithmetic { .. } | Kind::Chain(_) | Kind::Select | Kind::Below(_) | Kind::Load(_) => {
+                found.steps += 1
+            }
+            Kind::Store(_) => (found.steps, found.stores) = (found.steps + 1, true),
+            Kind::Jump(jump) if !found.exits.contains(&jump.lot) => found.exits.push(jump.lot),
+            Kind::Resume { lot, .. } => inner.push(*lot),
+            Kind::Repeat(repeat) => inner.push(repeat.lot),
+            Kind::Jump(_) | Kind::Branch { .. } | Kind::Logic(_) | Kind::Forbid(_) => {}
+            Kind::Lookup(_) | Kind::Fetch(_) | Kind::Sample(_) => {}
+            _ => return None,
+        }
+        for (mentioned, is_written) in [(&step.inputs, false), (&step.outputs, true)] {
+            mentioned
+                .iter()
+                .filter_map(|&row| shared(row))
+                .for_each(|row| *rows.entry(row.0).or_default() |= is_written);
+        }
+    }
+    found.exits.retain(|lot| !inner.contains(lot));
+    found.rows = rows.into_iter().map(|(row, is_written)| (RowId(row), is_written)).collect();
+    Some(found)
 }
 
 fn link(steps: &mut Vec<Step>) {
@@ -55,9 +99,15 @@ fn link(steps: &mut Vec<Step>) {
         places[label.0] = kept;
         false
     });
+    let resumed = |step: &Step| if let Kind::Resume { lot, .. } = step.kind { Some(lot) } else { None };
+    let resumed: Vec<_> = steps.iter().map(resumed).collect();
     for step in steps {
         match &mut step.kind {
-            Kind::Branch { skip, .. } | Kind::Resume { skip, .. } => skip.0 = places[skip.0],
+            Kind::Branch { others, skip, rejoins, .. } => {
+                skip.0 = places[skip.0];
+                *rejoins = resumed.get(skip.0) == Some(&Some(*others));
+            }
+            Kind::Resume { skip, .. } => skip.0 = places[skip.0],
             Kind::Repeat(repeat) => repeat.head.0 = places[repeat.head.0],
             _ => {}
         }

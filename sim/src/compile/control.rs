@@ -66,7 +66,7 @@ impl Compiler<'_> {
     }
 
     fn branch(&mut self, condition: RowId, stay_if: bool, others: Lot) {
-        self.effect(Kind::Branch { stay_if, others, skip: self.region_end }, [condition]);
+        self.effect(Kind::Branch { stay_if, others, skip: self.region_end, rejoins: false }, [condition]);
     }
 
     fn resume(&mut self, lot: Lot) {
@@ -112,6 +112,7 @@ impl Compiler<'_> {
             (Op::Return, ..) => {}
             (Op::Terminate, ..) => self.effect(Kind::Demote, []),
             (Op::Unreachable, ..) => self.forbid(Preset::Bit(true), 0u32, Rule::Unreachable),
+            _ if self.can_flatten(inst, data) => self.flatten(inst, data),
             _ => self.construct(inst, data),
         }
     }
@@ -175,7 +176,8 @@ impl Compiler<'_> {
             self.region(region, |c| c.resume(lot));
         }
         let (cost, closed) = (self.compiled - compiled, self.stateful == stateful);
-        let repeat = Repeat { lot: head.lot, head: start, index: self.code.loops, cost, closed };
+        let repeat =
+            Repeat { lot: head.lot, head: start, index: self.code.loops, cost, closed, packable: None };
         self.code.loops += 1;
         self.effect(Kind::Repeat(Box::new(repeat)), head.rows);
     }

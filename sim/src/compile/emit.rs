@@ -7,7 +7,7 @@ use smallvec::smallvec;
 use super::{Compiler, Facts, Virtual, Words};
 use crate::Rule;
 use crate::code::{Cluster, Kind, Preset, Step};
-use crate::machine::{Kernel, KernelFor};
+use crate::machine::{Kernel, KernelFor, Link};
 use crate::rows::RowId;
 
 /// A row, or a constant that needs one.
@@ -118,7 +118,6 @@ impl Compiler<'_> {
 
     /// An operation from the table on scalars, where `T` is `scalar`.
     pub(super) fn apply(&mut self, op: Pure, scalar: Scalar, operands: &[&[RowId]]) -> Words {
-        use Pure::*;
         if scalar == Scalar::Bool {
             let entry = |index: u64| op.evaluate(scalar, [index & 1, index >> 1, 0, 0]) == Some(Ok(1));
             let table = (0..4).fold(0, |table, index| table | u8::from(entry(index)) << index);
@@ -126,48 +125,85 @@ impl Compiler<'_> {
                 self.give_bits(Kind::Logic(table), [operands[0][0], operands[operands.len() - 1][0]])
             ];
         }
-        // These do not depend on signedness, and one form gives fusion and the facts more to work on.
-        let is_signless = scalar == Scalar::I32 && matches!(op, Add | Sub | Mul | And | Or | Xor | Shl);
-        let scalar = if is_signless { Scalar::U32 } else { scalar };
+        let scalar = Self::signless(op, scalar);
         let inputs: Words = operands.iter().flat_map(|rows| rows.iter().copied()).collect();
-        let mut facts = Facts::NONE;
-        if let (Scalar::U32, &[a, b]) = (scalar, inputs.as_slice()) {
-            if let Some(row) = self.shortcut(op, a, b) {
+        let (mut facts, mut chain) = (Facts::NONE, None);
+        if let (32, &[a, b]) = (scalar.bits(), inputs.as_slice()) {
+            if let Some(row) = self.shortcut(op, scalar, a, b) {
                 return smallvec![row];
             }
-            facts = Facts::of_operation(op, self.facts(a), self.facts(b));
+            if scalar == Scalar::U32 {
+                facts = Facts::of_operation(op, self.facts(a), self.facts(b));
+            }
+            let may_overshift = matches!(op, Pure::Shl | Pure::Shr) && self.facts(b).most >= 32;
+            chain = Link::of(op, scalar).filter(|_| !may_overshift).and_then(|link| self.link(link, a, b));
         }
         let kernel = op.visit(scalar, KernelFor).expect("the verifier has checked the type");
-        let outputs = self.kernel(kernel, Some((op, scalar)), inputs);
+        let outputs = chain.unwrap_or_else(|| self.kernel(kernel, inputs));
         self.rows[outputs[0].index()].facts = facts;
         outputs
     }
 
-    /// The result of an operation on `u32` that needs no step.
-    fn shortcut(&mut self, op: Pure, a: RowId, b: RowId) -> Option<RowId> {
+    /// `u32` for an operation that does not depend on signedness: one form gives chains and the facts more to work on.
+    pub(super) fn signless(op: Pure, scalar: Scalar) -> Scalar {
+        use Pure::*;
+        let is_signless =
+            scalar == Scalar::I32 && matches!(op, Add | Sub | Mul | And | Or | Xor | Shl | Eq | Ne);
+        if is_signless { Scalar::U32 } else { scalar }
+    }
+
+    /// A chain of one link, for fusion to add to.
+    fn link(&mut self, link: Link, a: RowId, b: RowId) -> Option<Words> {
+        let output = (!self.options.unoptimized).then(|| self.new_row(link.types().1 == Scalar::Bool))?;
+        self.push(Kind::Chain(vec![(link, b)]), [a, b], &[output]);
+        Some(smallvec![output])
+    }
+
+    /// The result of an operation on 32-bit integers that needs no step, or only cheaper ones.
+    fn shortcut(&mut self, op: Pure, scalar: Scalar, a: RowId, b: RowId) -> Option<RowId> {
         let known = |row: RowId| match self.rows[row.index()].preset {
-            Some(Preset::Word(word)) if !self.options.unoptimized => Some(u64::from(word)),
+            Some(Preset::Word(word)) if !self.options.unoptimized && scalar.is_integer() => Some(word),
             _ => None,
         };
         match (op, known(a), known(b)) {
             (Pure::Add | Pure::Or | Pure::Shl | Pure::Shr, _, Some(0)) | (Pure::Mul, _, Some(1)) => Some(a),
             (Pure::Add | Pure::Or, Some(0), _) => Some(b),
             (_, Some(a), Some(b)) => {
-                let (_, result, _) = op.visit(Scalar::U32, KernelFor)?;
-                let bits = op.evaluate(Scalar::U32, [a, b, 0, 0])?.ok()?;
+                let (_, result, _) = op.visit(scalar, KernelFor)?;
+                let bits = op.evaluate(scalar, [a.into(), b.into(), 0, 0])?.ok()?;
                 Some(self.constant(result, Some(bits))[0])
             }
+            (Pure::Div | Pure::Rem, _, Some(divisor @ 2..0x8000_0000)) if divisor.is_power_of_two() => {
+                Some(self.divide_by_shifting(op, scalar, a, divisor))
+            }
             _ => None,
+        }
+    }
+
+    fn divide_by_shifting(&mut self, op: Pure, scalar: Scalar, dividend: RowId, divisor: u32) -> RowId {
+        let mut raised = dividend;
+        if scalar.is_signed() {
+            // A shift rounds down, so a negative dividend is first raised by one less than the divisor.
+            let sign = self.binary(scalar, Pure::Shr, dividend, 31u32);
+            let slack = self.u32(Pure::And, sign, divisor - 1);
+            raised = self.u32(Pure::Add, slack, dividend);
+        }
+        match op {
+            Pure::Div => self.binary(scalar, Pure::Shr, raised, divisor.ilog2()),
+            _ if !scalar.is_signed() => self.u32(Pure::And, dividend, divisor - 1),
+            _ => {
+                let multiple = self.u32(Pure::And, raised, !(divisor - 1));
+                self.u32(Pure::Sub, dividend, multiple)
+            }
         }
     }
 
     fn kernel(
         &mut self,
         (kernel, result, undefined): (Kernel, Scalar, Option<Undefined>),
-        pair: Option<(Pure, Scalar)>,
         inputs: Words,
     ) -> Words {
-        let kind = Kind::Arithmetic { kernel, undefined, pair };
+        let kind = Kind::Arithmetic { kernel, undefined };
         if result == Scalar::Bool {
             smallvec![self.give_bits(kind, inputs)]
         } else {
@@ -179,8 +215,16 @@ impl Compiler<'_> {
         if from == to || (from.is_integer() && to.is_integer() && from.bits() == to.bits()) {
             return rows.into();
         }
-        let kernel = lanesim_ir::meaning::visit_conversion(from, to, KernelFor);
-        self.kernel(kernel.expect("the verifier has checked the types"), None, rows.into())
+        let link = match (from, to) {
+            (Scalar::U32, Scalar::F32) => Some(Link::UnsignedToFloat),
+            (Scalar::I32, Scalar::F32) => Some(Link::SignedToFloat),
+            _ => None,
+        };
+        let unused = self.row(0u32);
+        link.and_then(|link| self.link(link, rows[0], unused)).unwrap_or_else(|| {
+            let kernel = lanesim_ir::meaning::visit_conversion(from, to, KernelFor);
+            self.kernel(kernel.expect("the verifier has checked the types"), rows.into())
+        })
     }
 
     /// An operation on two scalars of one row each.
@@ -231,11 +275,15 @@ impl Compiler<'_> {
         }
     }
 
+    fn is_known_below(&self, index: RowId, limit: RowId) -> bool {
+        !self.options.unoptimized
+            && self.facts(limit).constant().is_some_and(|limit| self.facts(index).most < limit)
+    }
+
     /// Where `index` is `limit` or more.
     pub(super) fn reaches(&mut self, index: RowId, limit: impl Operand) -> RowId {
         let limit = self.row(limit);
-        let is_below = self.facts(limit).constant().is_some_and(|limit| self.facts(index).most < limit);
-        if is_below && !self.options.unoptimized {
+        if self.is_known_below(index, limit) {
             self.row(Preset::Bit(false))
         } else {
             self.u32(Pure::Ge, index, limit)
@@ -243,8 +291,12 @@ impl Compiler<'_> {
     }
 
     pub(super) fn require_below(&mut self, index: RowId, limit: impl Operand, rule: Rule) {
-        let reaches = self.reaches(index, limit);
-        self.forbid(reaches, index, rule);
+        let limit = self.row(limit);
+        if self.is_known_below(index, limit) {
+            self.forbid(Preset::Bit(false), index, rule);
+        } else {
+            self.effect(Kind::Below(rule), [index, limit]);
+        }
     }
 
     /// A row of words as the cluster's first active lane has it.

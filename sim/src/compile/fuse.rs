@@ -1,15 +1,19 @@
-//! Drops steps whose results nothing reads, joins pairs of arithmetic steps into one, and orders the rest.
+//! Drops steps whose results nothing reads, joins chains into longer ones, and orders the rest.
 //!
-//! A step's cost is mostly that of storing its row, so a fused pair takes little longer than either half. Each
-//! half still rounds, so no result changes.
+//! Each link of a chain still rounds, so no result changes.
 
-use lanesim_ir::Pure;
+use lanesim_ir::Scalar;
 use lanesim_ir::meaning::Undefined;
 
 use super::Virtual;
 use crate::code::{Kind, Step};
-use crate::machine::fused_kernel;
+use crate::machine::Link;
 use crate::rows::RowId;
+
+/// The most rows, other than presets, that a chain reads. Each is kept until the chain runs, in the first-level
+/// cache if all goes well.
+const MOST_ROWS: usize = 4;
+const MOST_LINKS: usize = 24;
 
 pub(super) fn simplify(steps: &mut Vec<Step>, rows: &[Virtual]) {
     let mut readers = vec![0u32; rows.len()];
@@ -26,25 +30,54 @@ pub(super) fn simplify(steps: &mut Vec<Step>, rows: &[Virtual]) {
         if changes_lanes(&steps[index].kind) {
             straight_from = index;
         }
-        let Some((outer, scalar)) = fusable(&steps[index], rows).filter(|_| !gone[index]) else { continue };
-        let fusion = [0, 1].into_iter().find_map(|position| {
-            let row = steps[index].inputs[position].index();
-            let writer = writers[row].filter(|&writer| readers[row] == 1 && writer >= straight_from)?;
-            let (inner, _) = fusable(&steps[writer], rows).filter(|(_, inner)| *inner == scalar)?;
-            Some((writer, position, fused_kernel(inner, outer, scalar, position == 1)?))
-        });
-        if let Some((writer, position, kernel)) = fusion {
-            let inputs = [steps[writer].inputs.as_slice(), &[steps[index].inputs[1 - position]]].concat();
-            let step = &mut steps[index];
-            (step.kind, step.inputs) = (Kind::Arithmetic { kernel, undefined: None, pair: None }, inputs);
+        let (Kind::Chain(links), false) = (&steps[index].kind, gone[index]) else { continue };
+        let (link, [a, b]) = (links[0].0, [0, 1].map(|at| steps[index].inputs[at]));
+        let joined =
+            [(Some(link), a, b), (link.swapped(), b, a)].into_iter().find_map(|(link, running, operand)| {
+                let writer = writers[running.index()]
+                    .filter(|&at| readers[running.index()] == 1 && at >= straight_from)?;
+                has_room(&steps[writer], operand, rows).then_some((writer, link?, operand))
+            });
+        if let Some((writer, link, operand)) = joined {
+            let Ok([earlier, step]) = steps.get_disjoint_mut([writer, index]) else { continue };
+            std::mem::swap(&mut earlier.kind, &mut step.kind);
+            std::mem::swap(&mut earlier.inputs, &mut step.inputs);
+            extend(step, link, operand);
             gone[writer] = true;
-        } else {
-            writers[steps[index].outputs[0].index()] = Some(index);
         }
+        writers[steps[index].outputs[0].index()] = Some(index);
     }
     let mut gone = gone.into_iter();
     steps.retain(|_| gone.next() == Some(false));
+    for step in steps.iter_mut().filter(|step| has_loose_nans(step)) {
+        extend(step, Link::Settle, step.inputs[0]);
+    }
     *steps = depth_first(std::mem::take(steps), &readers);
+}
+
+fn has_room(chain: &Step, operand: RowId, rows: &[Virtual]) -> bool {
+    let is_computed = |row: &&RowId| rows[row.index()].preset.is_none();
+    let is_free = !is_computed(&&operand) || chain.inputs.contains(&operand);
+    matches!(&chain.kind, Kind::Chain(links) if links.len() < MOST_LINKS)
+        && (is_free || chain.inputs.iter().filter(is_computed).count() < MOST_ROWS)
+}
+
+/// Whether a step is a chain that ends in float arithmetic, whose NaNs depend on the host.
+fn has_loose_nans(step: &Step) -> bool {
+    let Kind::Chain(links) = &step.kind else { return false };
+    links.last().is_some_and(|&(link, _)| link != Link::Settle && link.types() == (Scalar::F32, Scalar::F32))
+}
+
+fn extend(chain: &mut Step, link: Link, operand: RowId) {
+    if link.types().0 != Scalar::F32 && has_loose_nans(chain) {
+        extend(chain, Link::Settle, operand);
+    }
+    if let Kind::Chain(links) = &mut chain.kind {
+        links.push((link, operand));
+    }
+    if !chain.inputs.contains(&operand) {
+        chain.inputs.push(operand);
+    }
 }
 
 /// Moves each arithmetic step whose row has one reader down to that reader. A vector's components are then
@@ -69,7 +102,7 @@ fn depth_first(steps: Vec<Step>, readers: &[u32]) -> Vec<Step> {
         match step.outputs[..] {
             [row]
                 if readers[row.index()] == 1
-                    && matches!(step.kind, Kind::Arithmetic { .. })
+                    && matches!(step.kind, Kind::Arithmetic { .. } | Kind::Chain(_))
                     && has_no_effect(&step.kind) =>
             {
                 held_rows.push(row);
@@ -93,18 +126,8 @@ fn changes_lanes(kind: &Kind) -> bool {
 fn has_no_effect(kind: &Kind) -> bool {
     match kind {
         Kind::Arithmetic { undefined, .. } => !matches!(undefined, Some(Undefined::Fault(_))),
-        Kind::Logic(_) | Kind::Select | Kind::Lookup(_) | Kind::Difference { .. } | Kind::First(_) => true,
+        Kind::Chain(_) | Kind::Logic(_) | Kind::Select | Kind::Lookup(_) => true,
+        Kind::Difference { .. } | Kind::First(_) => true,
         _ => false,
     }
-}
-
-/// The operation of a step with two operands that are certainly in its domain.
-fn fusable(step: &Step, rows: &[Virtual]) -> Option<(Pure, lanesim_ir::Scalar)> {
-    let (Kind::Arithmetic { pair: Some((op, scalar)), undefined, .. }, [_, count]) =
-        (&step.kind, step.inputs.as_slice())
-    else {
-        return None;
-    };
-    let is_safe_shift = matches!(op, Pure::Shl | Pure::Shr) && rows[count.index()].facts.most < 32;
-    (undefined.is_none() || is_safe_shift).then_some((*op, *scalar))
 }

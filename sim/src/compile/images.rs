@@ -182,6 +182,7 @@ impl Compiler<'_> {
             memory: MemoryId::Resource(image.descriptor.resource),
             item: image.descriptor.item,
             offset: self.u32(Pure::Mul, index, image.stored_type().bytes()),
+            scale: 1,
             constant: 0,
             is_aligned: true,
             is_written: image.is_written,

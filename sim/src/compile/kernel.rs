@@ -201,6 +201,7 @@ impl Compiler<'_> {
                     memory: MemoryId::Resource(resource),
                     item,
                     offset: self.row(0u32),
+                    scale: 1,
                     constant: byte,
                     is_aligned: byte.is_multiple_of(4),
                     is_written: false,

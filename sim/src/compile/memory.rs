@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use lanesim_ir::{Global, GlobalKind, InstData, Op, Place, Program, Pure, Role, Scalar, Space, Type};
+use lanesim_ir::{Global, GlobalKind, IdMap, InstData, Op, Place, Program, Pure, Role, Scalar, Space, Type};
 use smallvec::smallvec;
 
 use super::{Compiler, Facts, Words};
@@ -11,6 +11,7 @@ use crate::code::{
 };
 use crate::machine::combiner_for;
 use crate::rows::RowId;
+use crate::simd::BLOCK;
 use crate::{Column, Phase, Resource, Rule, limits};
 
 /// An offset stops growing here, past the end of any buffer, so that sums never wrap.
@@ -22,7 +23,9 @@ pub(super) struct Address {
     pub memory: MemoryId,
     pub item: RowId,
     pub offset: RowId,
-    /// Added to `offset`.
+    /// The bytes in a unit of `offset`.
+    pub scale: u32,
+    /// Added to the bytes of `offset`.
     pub constant: u32,
     /// Whether the sum is a multiple of four.
     pub is_aligned: bool,
@@ -51,13 +54,32 @@ pub(super) fn output_slots(program: &Program) -> Vec<u32> {
     slots.into_iter().collect()
 }
 
+/// The type that an access to memory moves.
+fn accessed_type(program: &Program, data: &InstData) -> Type {
+    data.value(Role::Value).or(data.results.first().copied()).map_or(Type::U32, |value| program[value].ty)
+}
+
+fn is_aligned(place: &Place) -> bool {
+    place.offset.is_multiple_of(4) && place.steps.iter().all(|step| step.dimension.stride.is_multiple_of(4))
+}
+
+pub(super) fn irregular_globals(program: &Program) -> IdMap<Global, bool> {
+    let mut irregular = IdMap::default();
+    for data in program.all_insts().map(|inst| &program[inst]) {
+        if let Some(place) = data.place() {
+            irregular[place.handle.global] |=
+                !is_aligned(place) || accessed_type(program, data).scalar.bits() != 32;
+        }
+    }
+    irregular
+}
+
 impl Compiler<'_> {
     pub(super) fn memory_access(&mut self, data: &InstData) -> Words {
         let Some(place) = data.place() else { return Words::new() };
-        let value = data.value(Role::Value).or(data.results.first().copied());
-        let ty = value.map_or(Type::U32, |value| self.program[value].ty);
+        let ty = accessed_type(self.program, data);
         let address = self.address(data, place, ty);
-        match (data.op, value) {
+        match (data.op, data.value(Role::Value)) {
             (Op::Load, _) => self.load(address, ty),
             (Op::Store, Some(value)) => {
                 let rows = self.words(value);
@@ -83,7 +105,8 @@ impl Compiler<'_> {
             let copies = match memory.map(|memory| memory.space) {
                 _ if !self.written[global] => Copies::One,
                 Some(Space::Workgroup) => Copies::Workgroups,
-                _ => Copies::Invocations,
+                _ if self.irregular[global] || self.options.unoptimized => Copies::Invocations,
+                _ => Copies::Interleaved,
             };
             let words = memory.map_or(0, |memory| memory.bytes(0).div_ceil(4)).max(1) as usize;
             locals.push(Local { copies, words, initial: memory.and_then(|memory| memory.initial.clone()) });
@@ -122,14 +145,22 @@ impl Compiler<'_> {
                 (MemoryId::Resource(buffer.resource), buffer.item, zero)
             }
         };
-        let mut is_aligned = place.offset.is_multiple_of(4);
+        // The usual load or store has one index, which the step itself multiplies out.
+        let is_simple = matches!((memory, data.op), (MemoryId::Resource(_), Op::Load | Op::Store))
+            && (place.steps.len(), offset) == (1, zero)
+            && !self.options.unoptimized;
+        let mut scale = 1;
         for step in &place.steps {
             let (index, stride) = (self.indices(step.index)[0], step.dimension.stride.min(BEYOND));
-            let mut capped = self.cap(index, BEYOND.div_ceil(stride));
             if let Some(length) = step.dimension.length {
                 self.require_below(index, length, Rule::IndexRange(length));
-                capped = if length <= BEYOND / stride { index } else { capped };
             }
+            if is_simple && stride > 1 {
+                (offset, scale) = (index, stride);
+                break;
+            }
+            let is_short = step.dimension.length.is_some_and(|length| length <= BEYOND / stride);
+            let capped = if is_short { index } else { self.cap(index, BEYOND.div_ceil(stride)) };
             let distance = self.u32(Pure::Mul, capped, stride);
             let is_new = distance != index && self.facts(distance).constant().is_none();
             let most = &mut self.rows[distance.index()].facts.most;
@@ -138,18 +169,19 @@ impl Compiler<'_> {
             }
             let distance = self.cap(distance, 2 * BEYOND);
             offset = self.add_offsets(offset, distance);
-            is_aligned &= stride.is_multiple_of(4);
         }
-        let constant = place.offset.min(BEYOND);
+        let mut constant = place.offset.min(BEYOND);
         if let MemoryId::Local(local) = memory {
             offset = self.copy_of(local, offset, constant + ty.bytes());
+            constant = constant.saturating_mul(self.spacing(memory)).min(BEYOND);
         }
-        is_aligned &= space != Space::Pointee || ty.scalar.bytes() >= 4;
+        let is_aligned = is_aligned(place) && (space != Space::Pointee || ty.scalar.bytes() >= 4);
         let is_written = self.written[global];
         Address {
             memory,
             item,
             offset,
+            scale,
             constant,
             is_aligned,
             is_written,
@@ -177,14 +209,26 @@ impl Compiler<'_> {
             Copies::One => offset,
             Copies::Workgroups => self.u32(Pure::Add, Preset::GroupInBatch(bytes), offset),
             Copies::Invocations => self.u32(Pure::Add, Preset::LaneInBatch(bytes), offset),
+            Copies::Interleaved => self.scale_and_add(offset, BLOCK as u32, Preset::Interleaved(bytes)),
         }
     }
 
-    fn transfer(address: Address, ty: Type) -> Transfer {
+    /// How many words apart the neighbouring words of a copy lie.
+    fn spacing(&self, memory: MemoryId) -> u32 {
+        match memory {
+            MemoryId::Local(local) if self.code.locals[local].copies == Copies::Interleaved => BLOCK as u32,
+            _ => 1,
+        }
+    }
+
+    fn transfer(&self, address: Address, ty: Type) -> Transfer {
         let bytes = ty.scalar.bytes().min(4);
         Transfer {
             memory: address.memory,
+            scale: address.scale,
+            most: if address.scale == 1 { u32::MAX } else { BEYOND.div_ceil(address.scale) },
             offset: address.constant,
+            stride: bytes * self.spacing(address.memory),
             bytes,
             parts: ty.words() as u32,
             whole_words: address.is_aligned && bytes == 4,
@@ -201,7 +245,7 @@ impl Compiler<'_> {
         written: &[RowId],
         results: Words,
     ) -> Words {
-        let transfer = Self::transfer(address, ty);
+        let transfer = self.transfer(address, ty);
         let place = [address.item, address.offset];
         self.stateful += u64::from(address.is_written && touch != Touch::Write);
         if self.options.trace && matches!(touch, Touch::Write | Touch::Atomic) {
@@ -220,7 +264,7 @@ impl Compiler<'_> {
     pub(super) fn load(&mut self, address: Address, ty: Type) -> Words {
         let loaded = self.give_words(
             ty.words(),
-            Kind::Load(Self::transfer(address, ty)),
+            Kind::Load(self.transfer(address, ty)),
             [address.item, address.offset],
         );
         self.watch(address, ty, Touch::Read, &[], loaded)
@@ -228,7 +272,7 @@ impl Compiler<'_> {
 
     pub(super) fn store(&mut self, address: Address, ty: Type, rows: &[RowId]) -> Words {
         let inputs = [address.item, address.offset].into_iter().chain(rows.iter().copied());
-        self.effect(Kind::Store(Self::transfer(address, ty)), inputs);
+        self.effect(Kind::Store(self.transfer(address, ty)), inputs);
         self.watch(address, ty, Touch::Write, rows, Words::new())
     }
 
@@ -259,7 +303,7 @@ impl Compiler<'_> {
         inputs.extend(data.value(Role::Expected).map(|expected| self.words(expected)).unwrap_or_default());
         let is_blind = !self.used[data.results[0]] && !self.options.trace && !self.options.unoptimized;
         let atomic =
-            Atomic { transfer: Self::transfer(address, scalar.into()), update, scalar, combine, is_blind };
+            Atomic { transfer: self.transfer(address, scalar.into()), update, scalar, combine, is_blind };
         let old = self.give_words(scalar.words(), Kind::Atomic(Box::new(atomic)), inputs);
         let touch = if update == Update::Load { Touch::AtomicRead } else { Touch::Atomic };
         self.watch(address, scalar.into(), touch, &[], old)
@@ -290,7 +334,16 @@ impl Compiler<'_> {
     /// The address of each lane's word in an item of the inputs or the outputs.
     fn slot(&mut self, memory: MemoryId, item: RowId, constant: u32) -> Address {
         let (offset, is_written) = (self.row(Preset::InvocationOffset), memory == MemoryId::Outputs);
-        Address { memory, item, offset, constant, is_aligned: constant == 0, is_written, is_private: true }
+        Address {
+            memory,
+            item,
+            offset,
+            scale: 1,
+            constant,
+            is_aligned: constant == 0,
+            is_written,
+            is_private: true,
+        }
     }
 
     pub(super) fn column(&mut self, column: Column) -> RowId {

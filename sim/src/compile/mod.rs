@@ -1,13 +1,14 @@
 //! Compiles a program to steps.
 //!
 //! Each value becomes virtual rows, one for each 32-bit word or `bool` in it, so building and taking apart
-//! vectors costs nothing. Calls are inlined. The device's rules become explicit checks. Pairs of steps are
-//! then fused, and the rows are given storage by their lifetimes.
+//! vectors costs nothing. Calls are inlined. The device's rules become explicit checks. Chains of steps are
+//! then joined, and the rows are given storage by their lifetimes.
 
 mod allocate;
 mod control;
 mod emit;
 mod facts;
+mod flatten;
 mod fuse;
 mod handles;
 mod images;
@@ -63,7 +64,7 @@ impl Executable {
         if !options.unoptimized {
             fuse::simplify(&mut code.steps, &rows);
         }
-        allocate::finish(&mut code, &rows);
+        allocate::finish(&mut code, &rows, !options.unoptimized);
         Ok(Self { program: program.clone(), options, code })
     }
 
@@ -107,6 +108,8 @@ struct Compiler<'a> {
     values: IdMap<Value, Words>,
     used: IdMap<Value, bool>,
     written: IdMap<Global, bool>,
+    /// Whether any access to a global is not of aligned 32-bit scalars.
+    irregular: IdMap<Global, bool>,
     /// Each local's index, or the first column of an input.
     placed: IdMap<Global, Option<usize>>,
     resources: FxHashMap<Resource, usize>,
@@ -124,6 +127,8 @@ struct Compiler<'a> {
     labels: usize,
     /// The segment that instructions are being added to.
     segment: Option<usize>,
+    /// In an arm of a flattened `if`, the lanes that take it.
+    counted_where: Option<RowId>,
     /// How many instructions have been compiled, and how many of them read state that a run changes.
     compiled: u64,
     stateful: u64,
@@ -142,6 +147,7 @@ impl<'a> Compiler<'a> {
             values: IdMap::default(),
             used,
             written: program.written_globals(),
+            irregular: memory::irregular_globals(program),
             placed: IdMap::default(),
             resources: FxHashMap::default(),
             atomics: Vec::new(),
@@ -152,6 +158,7 @@ impl<'a> Compiler<'a> {
             region_end: Label(0),
             labels: 0,
             segment: None,
+            counted_where: None,
             compiled: 0,
             stateful: 0,
         }
@@ -210,7 +217,7 @@ impl<'a> Compiler<'a> {
     fn segment(&mut self) -> Option<&mut crate::code::Segment> {
         if self.options.counters && self.segment.is_none() {
             self.segment = Some(self.code.segments.len());
-            self.effect(Kind::Tally(self.code.segments.len()), []);
+            self.effect(Kind::Tally(self.code.segments.len()), self.counted_where);
             self.code.segments.push(Default::default());
         }
         self.code.segments.get_mut(self.segment?)

@@ -80,6 +80,7 @@ impl Compiler<'_> {
             memory: MemoryId::Resource(descriptor.resource),
             item: descriptor.item,
             offset: self.row(0u32),
+            scale: 1,
             constant: 0,
             is_aligned: true,
             is_written: false,

@@ -3,11 +3,9 @@
 //! There is one kernel, generic over a [`Meaning`] from the operation table. It computes whole blocks, inactive
 //! lanes included, and leaves it to the compiler to vectorise them.
 
-use std::marker::PhantomData;
-
 use fearless_simd::{Level, Simd};
-use lanesim_ir::meaning::{self, Meaning, Operands, Undefined, Visitor, canonical};
-use lanesim_ir::{Pure, Scalar};
+use lanesim_ir::Scalar;
+use lanesim_ir::meaning::{Meaning, Operands, Undefined, Visitor, canonical};
 
 use super::{Machine, Stepped};
 use crate::Rule;
@@ -149,54 +147,6 @@ fn compute<M: Meaning>(
         rows.put(outputs[1], highs);
     }
     any_outside
-}
-
-/// `Outer(Inner(a, b), c)` or, if `SECOND`, `Outer(c, Inner(a, b))`, for operands known to be in both domains.
-struct Fused<Inner, Outer, const SECOND: bool>(PhantomData<(Inner, Outer)>);
-
-impl<Inner: Meaning, Outer: Meaning, const SECOND: bool> Meaning for Fused<Inner, Outer, SECOND> {
-    const OPERANDS: &'static [Scalar] = &[Inner::RESULT; 3];
-    const RESULT: Scalar = Outer::RESULT;
-    const UNDEFINED: Option<Undefined> = None;
-
-    #[inline(always)]
-    fn value([a, b, c, _]: Operands) -> u64 {
-        let inner = Inner::value([a, b, 0, 0]);
-        Outer::value(if SECOND { [c, inner, 0, 0] } else { [inner, c, 0, 0] })
-    }
-
-    #[inline(always)]
-    fn is_undefined(_: Operands) -> bool {
-        false
-    }
-}
-
-/// The kernel that feeds `inner` to the first operand of `outer`, or to the second. A shift's count must be
-/// known to be in range.
-pub(crate) fn fused_kernel(inner: Pure, outer: Pure, scalar: Scalar, second: bool) -> Option<Kernel> {
-    macro_rules! pairs {
-        ($host:ident: $($op:ident)+) => { pairs!(@inner $host [$($op)+] $($op)+) };
-        (@inner $host:ident $outers:tt $($inner:ident)+) => {
-            match inner {
-                $(Pure::$inner => pairs!(@outer $host $inner $outers),)+
-                _ => None,
-            }
-        };
-        (@outer $host:ident $inner:ident [$($outer:ident)+]) => {
-            match (outer, second) {
-                (Pure::Sub, true) => Some(kernel::<Fused<meaning::$inner<$host>, meaning::Sub<$host>, true>> as Kernel),
-                (Pure::Shl | Pure::Shr, true) => None,
-                // The rest commute.
-                $((Pure::$outer, _) => Some(kernel::<Fused<meaning::$inner<$host>, meaning::$outer<$host>, false>> as Kernel),)+
-                _ => None,
-            }
-        };
-    }
-    match scalar {
-        Scalar::U32 => pairs!(u32: Add Sub Mul And Or Xor Shl Shr),
-        Scalar::F32 => pairs!(f32: Add Sub Mul),
-        _ => None,
-    }
 }
 
 impl Machine<'_> {

@@ -1,8 +1,5 @@
 //! Atomics. Lanes take their turns from the lowest up. A helper has no effect, and gets poison.
 
-use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::Relaxed;
-
 use super::memory::Memory;
 use super::{Combining, Machine, Stepped};
 use crate::AtomicOrder;
@@ -45,10 +42,7 @@ impl Machine<'_> {
             let is_poison = spoilt.contains(lane) || (was_poison && atomic.update != Update::Exchange);
             if is_contended {
                 // Batches run in parallel only if such atomics are one word wide and nothing uses their results.
-                memory.words[word].update(Relaxed, Relaxed, |old| update(old.into()) as u32);
-                if is_poison {
-                    memory.forget(word..word + 1);
-                }
+                memory.update(word, is_poison, |old| update(old.into()) as u32);
                 continue;
             }
             let (returned, left) = if let AtomicOrder::Natural = order.policy {
@@ -78,10 +72,10 @@ impl Machine<'_> {
     /// Does one update for each run of whole vectors that share an address, and takes their lanes out of `lanes`.
     fn combine_neighbours(&self, step: &Step, atomic: &Atomic, items: &[Writable], lanes: &mut Mask) {
         let Combining { pair, fold, .. } = atomic.combine;
-        let apply = |(word, operand): (&AtomicU32, u32)| {
-            word.update(Relaxed, Relaxed, |old| pair(old.into(), operand.into()) as u32);
+        let apply = |(memory, word, operand): (&Writable, usize, u32)| {
+            memory.update(word, false, |old| pair(old.into(), operand.into()) as u32);
         };
-        let mut pending: Option<(&AtomicU32, u32)> = None;
+        let mut pending: Option<(&Writable, usize, u32)> = None;
         for block in self.active.blocks() {
             for vector in 0..VECTORS {
                 let [chosen, offsets, operands] =
@@ -91,17 +85,17 @@ impl Machine<'_> {
                     && *chosen == [chosen[0]; VECTOR]
                     && *offsets == [offsets[0]; VECTOR];
                 let at = (offsets[0] as usize + atomic.transfer.offset as usize) / 4;
-                let Some(word) =
-                    items.get(chosen[0] as usize).and_then(|item| item.words.get(at)).filter(|_| is_shared)
+                let Some(memory) =
+                    items.get(chosen[0] as usize).filter(|item| is_shared && at < item.words.len())
                 else {
                     continue;
                 };
                 *lanes.word_mut(block) &= !whole;
                 match &mut pending {
-                    Some((same, sum)) if std::ptr::eq(*same, word) => {
+                    Some((same, word, sum)) if std::ptr::eq(*same, memory) && *word == at => {
                         *sum = pair((*sum).into(), fold(operands).into()) as u32
                     }
-                    _ => pending.replace((word, fold(operands))).into_iter().for_each(apply),
+                    _ => pending.replace((memory, at, fold(operands))).into_iter().for_each(apply),
                 }
             }
         }

@@ -5,15 +5,20 @@
 
 mod arithmetic;
 mod atomics;
+mod chain;
 mod combine;
 mod control;
 mod jitter;
 mod lanes;
 mod memory;
+mod packing;
 mod presets;
 mod sample;
+mod transfer;
+mod watch;
 
-pub(crate) use arithmetic::{Kernel, KernelFor, fused_kernel};
+pub(crate) use arithmetic::{Kernel, KernelFor};
+pub(crate) use chain::Link;
 pub(crate) use combine::{Combiner, Combining, combiner_for};
 use fearless_simd::{Level, Simd};
 pub(crate) use jitter::mix;
@@ -48,13 +53,18 @@ pub(crate) struct Machine<'a> {
     rows: Rows,
     locals: Vec<Writable>,
     active: Active,
-    lots: Vec<Mask>,
+    lots: Vec<Active>,
     /// The lanes that hold an invocation.
     present: Mask,
     helpers: Mask,
     discarded: Mask,
     /// Where a kernel leaves the lanes that are outside its domain. Empty between steps.
     outside: Mask,
+    /// Where a chain collects the result of its comparison.
+    compared: Mask,
+    /// The packings in force, outermost first, and rows for later ones.
+    packings: Vec<packing::Packing>,
+    spare_rows: Vec<Row>,
     /// Room for the sampler's list of lanes.
     packed_lanes: Vec<u16>,
     loops: Vec<control::LoopWatch>,
@@ -80,11 +90,14 @@ impl<'a> Machine<'a> {
             rows: Rows(code.rows.iter().enumerate().map(blocks).map(Row::new).collect()),
             locals: Vec::new(),
             active: Active::default(),
-            lots: vec![Mask::NONE; code.lots],
+            lots: vec![Active::default(); code.lots],
             present: Mask::NONE,
             helpers: Mask::NONE,
             discarded: Mask::NONE,
             outside: Mask::NONE,
+            compared: Mask::NONE,
+            packings: Vec::new(),
+            spare_rows: Vec::new(),
             packed_lanes: Vec::new(),
             loops: vec![control::LoopWatch::default(); code.loops],
             steps: 0,
@@ -121,14 +134,16 @@ impl<'a> Machine<'a> {
         while let Some(step) = steps.get(next) {
             next += 1;
             match &step.kind {
-                Kind::Arithmetic { kernel, undefined, .. } => self.arithmetic(step, *kernel, *undefined)?,
+                Kind::Arithmetic { kernel, undefined } => self.arithmetic(step, *kernel, *undefined)?,
+                Kind::Chain(links) => self.chain(simd, step, links),
                 Kind::Logic(table) => self.logic(step, *table),
                 Kind::Select => self.select(simd, step),
                 Kind::Jitter(inexact) => self.jitter(step, inexact),
 
-                Kind::Branch { stay_if, others, skip } => {
-                    self.branch(step, *stay_if, *others)?;
-                    next = if self.active.is_empty() { skip.0 } else { next };
+                Kind::Branch { stay_if, others, skip, rejoins } => {
+                    if !self.branch(step, *stay_if, *others, *rejoins)? {
+                        next = skip.0 + usize::from(*rejoins);
+                    }
                 }
                 Kind::Jump(jump) => self.jump(simd, step, jump),
                 Kind::Resume { lot, skip } => {
@@ -143,6 +158,7 @@ impl<'a> Machine<'a> {
                 }
                 Kind::IsHelper => self.give_bits(step, self.helpers),
                 Kind::Forbid(rule) => self.forbid(step, *rule)?,
+                Kind::Below(rule) => self.below(simd, step, *rule)?,
                 Kind::Barrier => self.barrier(step)?,
 
                 Kind::Elect => self.give_bits(step, self.active.mask.firsts(self.geometry.subgroup_size)),
@@ -166,9 +182,12 @@ impl<'a> Machine<'a> {
                 Kind::Sample(sampling) => self.sample(step, sampling),
 
                 Kind::Tally(segment) => {
-                    let tally = &mut self.summary.tallies[*segment];
-                    tally.subgroups += self.active.mask.firsts(self.geometry.subgroup_size).count();
-                    tally.lanes += self.active.mask.count();
+                    let (tally, mut lanes) = (&mut self.summary.tallies[*segment], self.active.mask);
+                    if let Some(&condition) = step.inputs.first() {
+                        lanes &= self.rows[condition].bits;
+                    }
+                    tally.subgroups += lanes.firsts(self.geometry.subgroup_size).count();
+                    tally.lanes += lanes.count();
                 }
                 Kind::Observe(observation) => {
                     let Self { code, rows, active, helpers, geometry, batch, .. } = &*self;
@@ -216,12 +235,15 @@ impl<'a> Machine<'a> {
     #[cold]
     fn fault(&self, step: &Step, rule: Rule, mut lanes: Mask, shown: impl Fn(usize) -> u32) -> Box<Fault> {
         let size = self.geometry.subgroup_size;
-        let subgroup = lanes.lanes().next().unwrap_or(0) / size;
+        let subgroup = self.origin(lanes.lanes().next().unwrap_or(0)) / size;
         if matches!(rule, Rule::DivergentHandle { .. } | Rule::DivergentOperand) {
             lanes |= self.active.mask.firsts(size);
         }
-        let id = |lane| self.geometry.lane_of(self.geometry.invocation(self.batch, lane));
-        let lanes = lanes.lanes().filter(|lane| lane / size == subgroup).map(|lane| (id(lane), shown(lane)));
+        let id = |lane| self.geometry.lane_of(self.geometry.invocation(self.batch, self.origin(lane)));
+        let lanes = lanes
+            .lanes()
+            .filter(|&lane| self.origin(lane) / size == subgroup)
+            .map(|lane| (id(lane), shown(lane)));
         Box::new(Fault { rule, inst: step.inst, lanes: lanes.collect() })
     }
 }

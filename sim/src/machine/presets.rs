@@ -4,7 +4,7 @@ use super::Machine;
 use crate::code::Preset;
 use crate::mask::Mask;
 use crate::rows::{Row, RowId};
-use crate::simd::Block;
+use crate::simd::{BLOCK, Block};
 
 impl Preset {
     /// Whether it is the same in every lane.
@@ -77,6 +77,11 @@ impl Machine<'_> {
                     by_local_index(row, lanes, |local| first_lanes(local % size + 1, word))
                 }
                 Preset::LaneInBatch(stride) => count_from(row, 0, stride),
+                Preset::Interleaved(bytes) => {
+                    let place =
+                        |lane: u32| lane / BLOCK as u32 * BLOCK as u32 * bytes + lane % BLOCK as u32 * 4;
+                    words(row).iter_mut().zip(0..).for_each(|(word, lane)| *word = place(lane));
+                }
                 // Only graphics stages ask, and their batches have no padding.
                 Preset::InvocationOffset => count_from(row, first_invocation, 4),
                 Preset::GroupInBatch(stride) => by_group(row, lanes, |group| group as u32 * stride),

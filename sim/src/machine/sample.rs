@@ -8,7 +8,6 @@ use fearless_simd::{prelude::*, u32x16};
 use super::Machine;
 use crate::bound::Items;
 use crate::code::{SampleInput, Sampling, Step};
-use crate::mask::Bits;
 use crate::rows::{RowId, Rows};
 use crate::sampler::{Operands, Unit};
 use crate::simd::{BLOCK, VECTOR, VECTORS};
@@ -60,13 +59,7 @@ impl Machine<'_> {
         };
         let unit = Unit { sampling, textures, samplers };
         let lanes = &mut self.packed_lanes;
-        lanes.clear();
-        for block in self.active.blocks() {
-            match self.active.mask.word(block) {
-                u64::MAX => lanes.extend((block * BLOCK) as u16..((block + 1) * BLOCK) as u16),
-                bits => lanes.extend(Bits(bits).map(|bit| (block * BLOCK + bit) as u16)),
-            }
-        }
+        self.active.list(lanes);
         lanes.resize(lanes.len().next_multiple_of(VECTOR), lanes.last().copied().unwrap_or(0));
 
         let mut outputs: [_; 4] =
