@@ -123,7 +123,9 @@ impl Data {
             }
             "FILE" => return Err(Error::Unsupported("FILE PNG".to_owned())),
             _ => {
-                return Err(words.unknown("keyword", ["DATA", "FILL", "SERIES_FROM", "FILE", "SIZE", "WIDTH"]));
+                return Err(
+                    words.unknown("keyword", ["DATA", "FILL", "SERIES_FROM", "FILE", "SIZE", "WIDTH"])
+                );
             }
         }
         Ok(())

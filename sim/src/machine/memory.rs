@@ -203,23 +203,23 @@ impl Machine<'_> {
         let (output, lanes) = (step.outputs[part], &self.active);
         let mut blocks = self.rows.take(output);
         let addresses = addresses(&self.rows, step, transfer, part);
-        vectorized!(self.level, simd => {
+        let mut poison = Mask::NONE;
+        let gathered = vectorized!(self.level, simd => {
             let gathered = match (transfer.memory, Memory::new(transfer.memory, self.dispatch, &self.locals)) {
                 (MemoryId::Local(local), _) => addresses.gather(simd, &[self.locals[local].cells()], lanes, &mut blocks),
                 (_, Memory::Fixed(items)) => addresses.gather(simd, items, lanes, &mut blocks),
                 (_, Memory::Writable(items)) => addresses.gather(simd, items, lanes, &mut blocks),
             };
-            self.rows[output].clear_poison();
             if may_hold_poison {
-                let mut poison = Mask::NONE;
                 for block in lanes.blocks() {
-                    *poison.word_mut(block) = blocks[block].lanes_holding(simd, POISON);
+                    *poison.word_mut(block) = blocks[block].lanes_holding(simd, POISON) & lanes.mask.word(block);
                 }
-                self.rows[output].set_poison(poison & lanes.mask);
             }
-            self.rows.put(output, blocks);
             gathered
-        })
+        });
+        self.rows.put(output, blocks);
+        self.rows[output].set_poison(poison);
+        gathered
     }
 
     fn load_bytes(&mut self, step: &Step, transfer: &Transfer, part: usize) -> Stepped {
