@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use lanesim::ir::{Device, Program};
+use lanesim::lower::{NonUniform, WaterfallForm};
 use lanesim::scenario::{self, Origin};
 use lanesim::{Error, Options, Pass, Report};
 
@@ -59,6 +60,17 @@ pub struct Chain {
 impl Chain {
     pub fn configure(&self) -> Result<Vec<Box<dyn Pass>>, Error> {
         lanesim::lower::configure(&self.passes, self.flaw.as_deref()).map_err(Error::Input)
+    }
+
+    /// Has `non-uniform` build loops that need no maximal reconvergence. A form that the user gave comes later,
+    /// and so wins.
+    pub fn prefer_done_flag(&mut self) {
+        for pass in &mut self.passes {
+            let (name, options) = pass.split_once(':').unwrap_or((pass, ""));
+            if name.trim() == NonUniform::default().name() {
+                *pass = format!("{name}:form={},{options}", WaterfallForm::DoneFlag);
+            }
+        }
     }
 
     /// The program after the passes, with the device that it is for.

@@ -10,7 +10,7 @@ use serde_json::json;
 /// Which driver to compare with, if any.
 #[derive(clap::Args)]
 pub struct OnDriver {
-    /// Also run on a Vulkan device, and compare. NAME is part of its name
+    /// Compare a Vulkan device with the simulator. NAME is part of its name
     #[arg(long, value_name = "NAME", num_args = 0..=1, default_missing_value = "")]
     driver: Option<String>,
     /// Seconds that the driver has for each dispatch
@@ -19,13 +19,17 @@ pub struct OnDriver {
 }
 
 impl OnDriver {
-    /// Starts the driver, if one was asked for.
-    pub fn open(&self) -> Result<Option<Driver>, Error> {
+    /// How to start the driver, if one was asked for.
+    pub fn launch(&self) -> Result<Option<Launch>, Error> {
         let Some(name) = self.driver.clone() else { return Ok(None) };
         let executable =
             std::env::current_exe().map_err(|why| Error::Input(format!("lanesim's own file: {why}")))?;
         let time_limit = Duration::from_secs(self.driver_timeout.into());
-        Ok(Some(Driver::open(Launch { name, time_limit, ..Launch::new(executable) })?))
+        Ok(Some(Launch { name, time_limit, ..Launch::new(executable) }))
+    }
+
+    pub fn open(&self) -> Result<Option<Driver>, Error> {
+        Ok(self.launch()?.map(Driver::open).transpose()?)
     }
 }
 

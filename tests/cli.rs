@@ -1,54 +1,12 @@
 //! The command line's contract: exit statuses, JSON, and the files that it writes.
 
+mod common;
+
 use std::path::Path;
 use std::process::Command;
 
+use common::{Folder, SHADER, lanesim};
 use serde_json::Value;
-
-const SHADER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/bindless.frag.spv");
-
-struct Output {
-    status: i32,
-    out: String,
-    err: String,
-}
-
-impl Output {
-    fn json(&self) -> Value {
-        serde_json::from_str(&self.out).unwrap_or_else(|why| panic!("{why}: {}{}", self.out, self.err))
-    }
-}
-
-/// A folder of files, in which commands run.
-struct Folder(tempfile::TempDir);
-
-impl Folder {
-    fn with(files: &[(&str, &[u8])]) -> Self {
-        let folder = Self(tempfile::tempdir().unwrap());
-        files.iter().for_each(|(name, bytes)| std::fs::write(folder.0.path().join(name), bytes).unwrap());
-        folder
-    }
-
-    fn read(&self, name: &str) -> Vec<u8> {
-        std::fs::read(self.0.path().join(name)).unwrap()
-    }
-
-    fn text(&self, name: &str) -> String {
-        String::from_utf8(self.read(name)).unwrap()
-    }
-
-    /// Runs a line of arguments, in which `SHADER` stands for the example.
-    fn run(&self, line: &str) -> Output {
-        lanesim(self.0.path(), line.split(' ').map(|word| if word == "SHADER" { SHADER } else { word }))
-    }
-}
-
-fn lanesim<'a>(folder: &Path, arguments: impl IntoIterator<Item = &'a str>) -> Output {
-    let done =
-        Command::new(env!("CARGO_BIN_EXE_lanesim")).args(arguments).current_dir(folder).output().unwrap();
-    let [out, err] = [done.stdout, done.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-    Output { status: done.status.code().unwrap(), out, err }
-}
 
 const DOUBLE: &[u8] = b"buffer @data : u32[] binding 0:1
 compute(2) fn main() {

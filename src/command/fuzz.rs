@@ -6,20 +6,21 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use clap::ArgGroup;
-use lanesim::fuzz::{Campaign, Found, Subject, Summary, Tool, fuzz_with};
+use lanesim::fuzz::{Campaign, Drivers, Found, Subject, Summary, Tool, fuzz_with};
 use lanesim::scenario::{self, Origin};
 use lanesim::{Error, Options, Pass};
 use serde_json::json;
 use signal_hook::consts::TERM_SIGNALS;
 
 use crate::arguments::{Chain, subgroup_size};
+use crate::driver::OnDriver;
 use crate::output::{self, Status, quoted};
 
 /// How long a campaign with no limit of its own runs.
 const DEFAULT_TIME: Duration = Duration::from_secs(10);
 
 #[derive(clap::Args)]
-#[command(group = ArgGroup::new("subject").args(["passes", "tool"]).required(true))]
+#[command(group = ArgGroup::new("subject").args(["passes", "tool", "driver"]).required(true))]
 pub struct Arguments {
     #[command(flatten)]
     chain: Chain,
@@ -64,11 +65,13 @@ pub struct Arguments {
 #[derive(clap::Args)]
 pub struct Outside {
     /// A command that rewrites SPIR-V, as in 'spirv-opt -O {in} -o {out}'. No shell reads it
-    #[arg(long, value_name = "COMMAND")]
+    #[arg(long, value_name = "COMMAND", conflicts_with = "driver")]
     tool: Option<String>,
     /// How long one run of the tool may take [default: 10]
     #[arg(long, value_name = "S", value_parser = seconds, requires = "tool")]
     tool_seconds: Option<Duration>,
+    #[command(flatten)]
+    driver: OnDriver,
 }
 
 impl Outside {
@@ -78,6 +81,9 @@ impl Outside {
         fallback: Subject<'_>,
         run: impl FnOnce(Subject<'_>) -> Result<T, Error>,
     ) -> Result<T, Error> {
+        if let Some(launch) = self.driver.launch()? {
+            return run(Subject::Driver(&Drivers::open(launch)?));
+        }
         let Some(command) = &self.tool else { return run(fallback) };
         let mut tool = Tool::new(command)?;
         tool.time_limit = self.tool_seconds.unwrap_or(tool.time_limit);

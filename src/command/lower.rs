@@ -2,9 +2,8 @@
 
 use std::path::PathBuf;
 
-use lanesim::lower::{NonUniform, WaterfallForm};
 use lanesim::spirv::{ExportOptions, export};
-use lanesim::{Error, Pass};
+use lanesim::Error;
 
 use crate::arguments::{Chain, Import};
 use crate::output::{self, Status};
@@ -34,7 +33,7 @@ impl Arguments {
     pub fn run(mut self) -> Result<Status, Error> {
         let is_spirv = self.output.as_ref().is_some_and(|path| lanesim::has_extension(path, "spv"));
         if is_spirv && !self.maximal_reconvergence {
-            self.chain.passes.iter_mut().for_each(prefer_done_flag);
+            self.chain.prefer_done_flag();
         }
         let original = self.import.load(&self.program)?;
         let before = self.require_change.then(|| original.to_string());
@@ -53,14 +52,5 @@ impl Arguments {
             None => output::print(&lowered.to_string())?,
         }
         Ok(Status::Success)
-    }
-}
-
-/// Has a `non-uniform` pass build loops that need no maximal reconvergence. A form that the user gave comes
-/// later, and so wins.
-fn prefer_done_flag(pass: &mut String) {
-    let (name, options) = pass.split_once(':').unwrap_or((pass, ""));
-    if name.trim() == NonUniform::default().name() {
-        *pass = format!("{name}:form={},{options}", WaterfallForm::DoneFlag);
     }
 }

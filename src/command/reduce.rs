@@ -37,7 +37,7 @@ impl Arguments {
         let found = self.outside.with(own, |subject| {
             if matches!(subject, Subject::Passes([])) {
                 return Err(in_scenario(
-                    &"it has no `passes` and no `after`; name the --tool that fails on it",
+                    &"it has no `passes` and no `after`; name the --tool or the --driver that fails on it",
                 ));
             }
             let found =

@@ -148,13 +148,16 @@ fn read_texture(file: &str) -> Result<Input, Error> {
 }
 
 impl Arguments {
-    pub fn run(self) -> Result<Status, Error> {
+    pub fn run(mut self) -> Result<Status, Error> {
+        let mut driver = self.driver.open()?;
+        if driver.as_ref().is_some_and(|driver| !driver.info().has_maximal_reconvergence) {
+            self.chain.prefer_done_flag();
+        }
         let (program, device) =
             self.chain.lower(self.import.load(&self.program)?, lanesim::load_device(&self.device)?)?;
         let interface = Interface::new(&[&program]);
         let dumped: Vec<Resource> =
             self.dump.iter().map(|slot| dumped_resource(&interface, slot)).collect::<Result<_, _>>()?;
-        let mut driver = self.driver.open()?;
         let size =
             self.subgroup_size.or(driver.as_ref().map(|driver| driver.info().subgroup_size)).unwrap_or(32);
         let options = Options {

@@ -76,6 +76,8 @@ struct Child {
 impl Child {
     fn start(launch: &Launch) -> Result<(Self, Info), Error> {
         let mut command = Command::new(&launch.executable);
+        // Mesa's cache would grow with every program, and lavapipe's mixes up code for different subgroup sizes.
+        command.env("MESA_SHADER_CACHE_DISABLE", "true");
         command.arg(SERVE_ARGUMENT).envs(launch.environment.iter().cloned());
         let process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
         let mut process =

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use lanesim_ir::{Binding, Effect, Format, Global, GlobalKind, Op, Program, Role, Shape, Space, Stage};
 use lanesim_sim::{Buffer, Class, Contents, Destination, Inputs, Resource};
-use lanesim_spirv::{DescriptorKind, Options, Reflection};
+use lanesim_spirv::{DescriptorKind, ExportOptions, Options, Reflection};
 
 use crate::wire::{Item, Job, Reply, Sampler, Shader, Slot};
 use crate::{Error, images};
@@ -31,8 +31,13 @@ impl Module {
 
     /// A program, exported for a device that has maximal reconvergence or lacks it.
     pub fn of(program: &Program, has_maximal_reconvergence: bool) -> Result<Self, Error> {
-        let _ = (program, has_maximal_reconvergence);
-        Err(Error::on_a_driver("export")) //EXPORT
+        let options = ExportOptions { maximal_reconvergence: has_maximal_reconvergence };
+        Self::new(bytemuck::cast_slice(&lanesim_spirv::export(program, &options)?), &Options::default())
+    }
+
+    /// Whether it declares maximal reconvergence.
+    pub fn reconverges_maximally(&self) -> bool {
+        self.0.extensions.iter().any(|name| name == "SPV_KHR_maximal_reconvergence")
     }
 
     pub(crate) fn shader(&self) -> Shader {

@@ -116,6 +116,12 @@ impl Expectation {
         Ok(Self::Values { byte: x as usize, comparator, values, tolerances })
     }
 
+    /// Whether it compares a value that is undefined with another that is. Real devices give the two alike.
+    pub fn compares_undefined(&self, data: &Data, buffers: &[Data]) -> bool {
+        let Self::Equal(other) = *self else { return false };
+        pairs(data, &buffers[other.0]).is_ok_and(|mut pairs| pairs.any(|pair| pair == [None, None]))
+    }
+
     /// Says how `data` falls short, if it does.
     pub fn check(&self, data: &Data, buffers: &[Data]) -> Result<(), String> {
         let within = |what: &str, distance: f64, most: f64| match distance <= most {
@@ -144,7 +150,7 @@ impl Expectation {
             }
             Self::Equal(other) => {
                 let mut pairs = pairs(data, &buffers[other.0])?.enumerate();
-                pairs.find(|(_, [a, b])| a.is_none() || a != b).map_or(Ok(()), |(index, [a, b])| {
+                pairs.find(|(_, [a, b])| a != b).map_or(Ok(()), |(index, [a, b])| {
                     let byte = data.layout.place(index).start;
                     Err(format!("at byte {byte}, it has {} and the other has {}", shown(a), shown(b)))
                 })

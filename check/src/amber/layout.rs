@@ -40,8 +40,13 @@ fn format(encoding: Encoding, bits: &[u32]) -> Option<Format> {
 pub(super) fn number(scalar: Scalar, word: &str) -> Option<Number> {
     match scalar.is_float() {
         true => real(word).map(|value| Number::from_f64(scalar, value)),
-        false => integer(word).map(|value| Number::from_integer(scalar, value)),
+        false => integer(word).or_else(|| whole(word)).map(|value| Number::from_integer(scalar, value)),
     }
+}
+
+/// An integer that is written as a float, such as `0.0`.
+fn whole(word: &str) -> Option<i128> {
+    real(word).filter(|value| value.fract() == 0.0).map(|value| value as i128)
 }
 
 impl Layout {

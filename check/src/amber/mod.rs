@@ -15,7 +15,7 @@ mod words;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use lanesim_sim::{self as sim, Cells, Contents, Destination, Executable, Inputs, Settings};
+use lanesim_sim::{self as sim, Cells, Contents, Destination, Executable, Inputs, Rule, Settings};
 use lanesim_vulkan::{Driver, Module};
 
 use self::data::Data;
@@ -136,6 +136,10 @@ impl State<'_> {
                         |why| Stop::Failed(format!("`{}`: {why}", self.script.buffers.names[buffer.0]));
                     let met = expectation.check(&self.buffers[buffer.0], &self.buffers);
                     met.map_err(|why| (*position, failed(why)))?;
+                    if expectation.compares_undefined(&self.buffers[buffer.0], &self.buffers) {
+                        let feature = "expecting two undefined values to be equal".to_owned();
+                        return Err((*position, Error::Unsupported(feature).into()));
+                    }
                 }
             }
         }
@@ -189,6 +193,13 @@ impl State<'_> {
         subgroup_size: u32,
     ) -> Result<BTreeMap<Destination, Contents>, Stop> {
         let program = compiled.executable.program();
+        // Drivers check only against the end of a buffer, and some scripts count on that.
+        let stop = |rule: Option<Rule>, why: String| match rule {
+            Some(Rule::IndexRange(_)) => {
+                Error::Unsupported("an index past the end of a declared array or vector".to_owned()).into()
+            }
+            _ => Stop::Failed(why),
+        };
         if let Some(driver) = &mut self.driver {
             let trial = Trial {
                 module: Some(&compiled.module),
@@ -198,12 +209,12 @@ impl State<'_> {
             let report = trial.compare(driver)?;
             return match report.verdict() {
                 Verdict::Refuted => Err(Stop::Failed(report.to_string())),
-                _ if report.fault.is_some() => Err(Stop::Failed(report.to_string())),
+                _ if report.fault.is_some() => Err(stop(report.fault.as_ref().map(|fault| fault.0), report.to_string())),
                 _ => Ok(report.written),
             };
         }
         let settings = Settings { subgroup_size, ..Settings::default() };
         let (run, _) = run_without_races(&compiled.executable, inputs, settings, &mut Cells::default())?;
-        run.fault.map_or(Ok(run.written), |fault| Err(Stop::Failed(describe_fault(program, &fault))))
+        run.fault.map_or(Ok(run.written), |fault| Err(stop(Some(fault.rule), describe_fault(program, &fault))))
     }
 }

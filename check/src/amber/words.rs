@@ -147,7 +147,7 @@ impl<'s> Words<'s> {
         let start = self.span.end + lines.next().map_or(0, str::len);
         let mut end = start;
         for line in lines {
-            if line.split(|c: char| c == '#').next().is_some_and(|code| code.trim() == "END") {
+            if line.split('#').next().is_some_and(|code| code.trim() == "END") {
                 self.span = end..end + line.trim_end().len();
                 return Ok(&self.source[start..end]);
             }

@@ -8,8 +8,12 @@ use lanesim_ir::{
 };
 use lanesim_sim::{Filter, Inputs, Resource, Sampler, Texture};
 
+use super::formulas;
+
 /// How many ways a program is tried. A choice at a threshold escapes them all once in 2 to this power.
-pub(super) const ROUNDS: u32 = 24;
+pub(super) const ROUNDS: u32 = 32;
+/// The first rounds keep infinities, NaNs and whole operations, so that what rounding alone explains counts as compared.
+pub(super) const PLAIN_ROUNDS: u32 = 2;
 
 /// The program for one round, given the bits of the device's positions between texels and between levels.
 pub(super) fn loosen(program: &Program, inputs: &Inputs, filter_bits: [u32; 2], round: u32) -> Program {
@@ -21,6 +25,23 @@ pub(super) fn loosen(program: &Program, inputs: &Inputs, filter_bits: [u32; 2], 
         insts.into_iter().for_each(|inst| loosener.rewrite(inst));
     }
     program
+}
+
+/// Which way a round moves levels of detail. They go with their bounds, or a tie at a bound would seldom be seen.
+fn level_direction(round: u32) -> f64 {
+    if round & 2 == 0 { 1.0 } else { -1.0 }
+}
+
+/// The inputs for one round. A sampler's bounds on the level of detail are no finer than the level itself.
+pub(super) fn with_loose_clamps(inputs: &Inputs, [_, level_bits]: [u32; 2], round: u32) -> Inputs {
+    let step = 0.5f32.powi(level_bits.min(24) as i32) * level_direction(round) as f32;
+    let mut inputs = inputs.clone();
+    for sampler in inputs.samplers.values_mut().flat_map(|array| &mut array.items) {
+        for bound in [&mut sampler.min_lod, &mut sampler.max_lod] {
+            *bound += if bound.fract() == 0.0 { 0.0 } else { step };
+        }
+    }
+    inputs
 }
 
 struct Loosener<'a> {
@@ -48,7 +69,11 @@ impl<'a> Loosener<'a> {
             data.uses_mut().for_each(|operand| *operand = self.flushed(*operand));
             let error =
                 if matches!(data.op, Op::Sample | Op::Gather) { self.move_footprint(&mut data) } else { 0.0 };
-            let mut result = self.b.value_as(ty, data.clone());
+            let formula = match data.op {
+                Op::Pure(op) if self.round > PLAIN_ROUNDS => formulas::expand(&mut self.b, op, &data.uses().collect::<Vec<_>>()),
+                _ => None,
+            };
+            let mut result = formula.unwrap_or_else(|| self.b.value_as(ty, data.clone()));
             if ty.scalar.is_float() && reads_texels {
                 result = if self.has_fractions(&data) { self.inexact(result) } else { result };
                 result = if error > 0.0 { self.nudged(result, error, None) } else { result };
@@ -60,8 +85,24 @@ impl<'a> Loosener<'a> {
             let old = &mut self.b.program[inst];
             (old.op, old.operands, old.precise) =
                 (Op::Select, vec![always.into(), result.into(), result.into()], false);
+        } else if let (Op::ImageStore, Some(texel)) = (data.op, data.value(Role::Value)) {
+            let texel = self.rounded_either_way(&data, texel);
+            self.b.program[inst].set(Role::Value, texel);
         }
         self.b.append(inst);
+    }
+
+    /// A texel that an image's format will round to either of its neighbours.
+    fn rounded_either_way(&mut self, data: &InstData, texel: Value) -> Value {
+        let kind = data.handle().map(|handle| &self.b.program[handle.global].kind);
+        let Some(&GlobalKind::Image(_, Some(format))) = kind else { return texel };
+        let bits = format.channel_bits()[0] as i32;
+        match format.encoding() {
+            Encoding::Unorm => self.nudged(texel, 0.49 / (2f64.powi(bits) - 1.0), None),
+            Encoding::Snorm => self.nudged(texel, 0.49 / (2f64.powi(bits - 1) - 1.0), None),
+            Encoding::Float if bits < 32 => self.nudged(texel, 0.5f64.powi(bits - 5), Some(texel)),
+            _ => texel,
+        }
     }
 
     fn flushed(&mut self, value: Value) -> Value {
@@ -149,14 +190,15 @@ impl<'a> Loosener<'a> {
             return 0.0;
         }
         if let Some(lod) = data.value(Role::Lod) {
-            data.set(Role::Lod, self.nudged(lod, self.level_step, None));
+            let step = self.float(lod, level_direction(self.round) * self.level_step);
+            data.set(Role::Lod, self.b.op(Pure::Add, [lod, step]));
         }
         if let (Some(ddx), Some(ddy)) = (data.value(Role::Ddx), data.value(Role::Ddy)) {
             // A gradient's length may be taken as its largest component, or as √2 times the sum of all. Later
             // rounds go further each way, so that a driver that is close has a narrow spread.
             let reach = (f64::from(self.round.div_ceil(2)) / f64::from(ROUNDS / 2)).powi(2);
-            let most = if self.round % 2 == 0 { 2.0 * axes as f64 } else { 1.0 / axes as f64 };
-            let sign = if self.round % 2 == 0 { 1.0 } else { -1.0 };
+            let most = if self.round.is_multiple_of(2) { 2.0 * axes as f64 } else { 1.0 / axes as f64 };
+            let sign = if self.round.is_multiple_of(2) { 1.0 } else { -1.0 };
             let factor =
                 self.float(ddx, most.sqrt().powf(reach) * (sign * self.level_step * reach.sqrt()).exp2());
             data.set(Role::Ddx, self.b.op(Pure::Mul, [ddx, factor]));

@@ -3,6 +3,7 @@
 //! The two are compared bit for bit first. Poison accepts anything, and so does a cell with a race. Only on a
 //! mismatch is more left open: the order of atomics, and then the precision of floats and of filtering.
 
+mod formulas;
 mod leeway;
 mod precision;
 mod report;
@@ -93,6 +94,10 @@ impl<'a> Trial<'a> {
         let judge =
             Judge { trial: self, interface: Interface::new(&[program]), executable, found: &found, info };
         judge.judge(expected, Settings { racy: Some(&racy), ..plain }, &mut report)?;
+        if report.wrong > 0 && !module.reconverges_maximally() && !program.exposed_exits().is_empty() {
+            report.wrong = 0;
+            report.doubt = Some("the results differ, but the program relies on maximal reconvergence without declaring it");
+        }
         Ok(Comparison { written: found.written, times: output.times, ..report })
     }
 }

@@ -3,10 +3,10 @@
 //! The simulator runs again and again, with each inexact result moved within its allowed error. A value stands as
 //! a mismatch only if it stays clear of all that those runs gave.
 
-use lanesim_ir::{Encoding, Number};
+use lanesim_ir::{Encoding, Number, Scalar};
 use lanesim_sim::{self as sim, Class, Destination, Executable, Jitter, Run, Settings};
 
-use super::leeway::{ROUNDS, loosen};
+use super::leeway::{PLAIN_ROUNDS, ROUNDS, loosen, with_loose_clamps};
 use super::{Comparison, Judge, Mismatch};
 use crate::Error;
 use crate::inputs::Spot;
@@ -33,7 +33,13 @@ impl Suspect {
         let width = if low == high { 0.0 } else { high - low };
         // Two 64-bit integers can differ and still be the same `f64`.
         let is_inexact = number.scalar.is_float() || width > 0.0;
-        let reach = self.format_step() + if width.is_finite() { margin * width } else { 0.0 };
+        let flushed = match number.scalar {
+            Scalar::F16 => 0.5f64.powi(14),
+            Scalar::F32 => f32::MIN_POSITIVE.into(),
+            Scalar::F64 => f64::MIN_POSITIVE,
+            _ => 0.0,
+        };
+        let reach = flushed + self.format_step() + if width.is_finite() { margin * width } else { 0.0 };
         let is_inside = is_inexact && (low - reach..=high + reach).contains(&found);
         (is_inside || allows(Some(number), Some(self.found)))
             .then_some(width <= WIDE * low.abs().max(high.abs()))
@@ -93,11 +99,11 @@ impl Judge<'_> {
             let races = settings.racy.is_some_and(|racy| !racy.is_empty())
                 || !matches!(settings.atomics, sim::AtomicOrder::Natural);
             let options = sim::Options { jitter: true, races, ..self.executable.options().clone() };
-            // The first rounds keep infinities and NaNs, so that what rounding alone explains counts as compared.
-            let jitter = Jitter { seed: Some(round.into()), finite: round > 2 };
+            let jitter = Jitter { seed: Some(round.into()), finite: round > PLAIN_ROUNDS };
             let executable = Executable::new(&program, options).map_err(Error::input)?;
+            let inputs = with_loose_clamps(self.trial.inputs, self.info.filter_bits, round);
             let run =
-                executable.run(self.trial.inputs, Settings { jitter, ..settings }).map_err(Error::input)?;
+                executable.run(&inputs, Settings { jitter, ..settings }).map_err(Error::input)?;
             match run.fault {
                 Some(_) => has_faulted = true,
                 None => sift(&mut suspects, &run),

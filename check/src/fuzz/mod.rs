@@ -3,6 +3,7 @@
 //! A program depends on the seed and its number alone, and results are read in the order of the numbers. So a
 //! campaign of a given number of programs gives one answer at any thread count, and its shards share no program.
 
+mod drivers;
 mod found;
 mod subject;
 mod summary;
@@ -15,8 +16,9 @@ use std::time::{Duration, Instant};
 use rayon::prelude::*;
 
 pub use self::found::{Found, instructions};
-pub(crate) use self::subject::{Bench, Built, Failure, Outcome};
-pub use self::subject::{Driver, Refusal, Subject};
+pub(crate) use self::subject::{Bench, Built, Failure, Outcome, Refusal};
+pub use self::drivers::Drivers;
+pub use self::subject::Subject;
 pub use self::summary::Summary;
 pub use self::tool::Tool;
 use crate::generate::{Generated, Theme, generate};

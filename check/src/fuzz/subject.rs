@@ -1,17 +1,15 @@
 //! What is being tested, and one trial of it on one program. The campaign and the reducer share this.
 
-use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use lanesim_ir::{Device, Program};
 use lanesim_lower::Pass;
-use lanesim_sim::{Cells, Contents, Destination, Fault, Inputs, Rule, Run};
+use lanesim_sim::{Cells, Fault, Rule, Run};
 
-use super::Tool;
+use super::{Drivers, Tool};
 use crate::generate::Dialect;
 use crate::inputs::Trial;
 use crate::judge::{self, Doubt, Finding, Pair};
-use crate::observed::{Difference, Observed, differences};
 use crate::reduce::Case;
 use crate::{Error, Options, campaign, execute, without_newly_misplaced_marks};
 
@@ -22,24 +20,15 @@ pub enum Subject<'a> {
     Passes(&'a [&'a dyn Pass]),
     /// A command that rewrites SPIR-V.
     Tool(&'a Tool),
-    /// Something else that runs programs, against the engine.
-    Driver(&'a dyn Driver),
+    /// A Vulkan device, against the engine.
+    Driver(&'a Drivers),
     /// A second program that is the same whatever the first, with its device. Only its inputs can be reduced.
     Fixed(&'a Program, &'a Device),
 }
 
-/// Another implementation of compute programs.
-pub trait Driver: Sync {
-    /// The size of its subgroups.
-    fn subgroup_size(&self) -> u32;
-
-    /// Runs a program, and gives each item of the resources that it can write.
-    fn run(&self, program: &Program, inputs: &Inputs) -> Result<BTreeMap<Destination, Contents>, Refusal>;
-}
-
 /// Why a subject gave no result.
 #[derive(Clone, Debug)]
-pub enum Refusal {
+pub(crate) enum Refusal {
     /// It lacks a feature, or lanesim does. That is no finding.
     Unsupported(String),
     /// It broke down. The word says how, such as `crash`.
@@ -244,7 +233,7 @@ impl Bench {
     /// The subgroup sizes that it can be tried at.
     pub fn sizes(&self, subject: Subject<'_>, options: &Options) -> Vec<u32> {
         match subject {
-            Subject::Driver(driver) => vec![driver.subgroup_size()],
+            Subject::Driver(drivers) if options.subgroup_sizes.is_empty() => vec![drivers.subgroup_size],
             _ => options.suited_to([self.pair.executables[1].program()]).sizes().to_vec(),
         }
     }
@@ -268,26 +257,9 @@ impl Bench {
         }
         let (run, race) = self.run_original(trial)?;
         let outcome = match driver {
-            Some(driver) if run.fault.is_none() => self.on_driver(driver, &run, &trial.inputs),
+            Some(driver) if run.fault.is_none() => driver.attempt(self.pair.executables[0].program(), &trial.inputs, trial.subgroup_size)?,
             _ => self.broken.clone().filter(|_| run.fault.is_none()).map_or(Outcome::Void, Outcome::Fails),
         };
         Ok(Attempt { outcome, races: race.is_some(), work: judge::cost(&run) + trial.size() })
-    }
-
-    fn on_driver(&self, driver: &dyn Driver, expected: &Run, inputs: &Inputs) -> Outcome {
-        let found = match driver.run(self.pair.executables[0].program(), inputs) {
-            Ok(written) => Run { written, ..expected.clone() },
-            Err(Refusal::Unsupported(why)) => return Outcome::Unsupported(why),
-            Err(Refusal::Broken(reason, message)) => return Outcome::Fails(Failure::Broken(reason, message)),
-        };
-        let runs = [expected, &found].map(|run| Observed { run, inputs });
-        let Some(&Difference::At(spot)) = differences(&self.pair.interface, runs[0], runs[1]).first() else {
-            return Outcome::Agrees(runs[0].evidence());
-        };
-        let [expected, found] = runs.map(|run| crate::counterexample::show(run.read(spot)));
-        let name = crate::counterexample::result_name(&self.pair.interface, inputs, spot);
-        Outcome::Fails(Failure::Departs(format!(
-            "{name} is {found} on the driver, where the engine gives {expected}"
-        )))
     }
 }

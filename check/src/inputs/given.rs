@@ -150,7 +150,10 @@ impl Interface {
                 || key == resource.binding.to_string()
                 || key == resource_key(resource)
             {
-                found.push((resource, fields().collect()));
+                // Two programs may give one field two names.
+                let mut seen = std::collections::HashSet::new();
+                let distinct = fields().filter(|field| seen.insert((field.offset, field.ty, &field.dimensions)));
+                found.push((resource, distinct.collect()));
             } else if let Some(field) = fields().find(is_field) {
                 found.push((resource, vec![field]));
             }

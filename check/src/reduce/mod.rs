@@ -67,22 +67,24 @@ pub(crate) fn smallest(
     let (step_limit, races) = (4 * run.steps + 10_000, race.is_some());
     let mut reducer =
         Reducer { subject, options, stop, case, step_limit, races, kept: 0, compiled: 0, work: 0 };
-    let mut is_shrunk = false;
     // Editing one program of a fixed pair would only make the two unrelated.
-    while !matches!(subject, Subject::Fixed(..)) {
-        let kept = reducer.kept;
-        reducer.reduce_code();
-        if reducer.kept == kept && std::mem::replace(&mut is_shrunk, true) {
-            break;
-        } else if reducer.kept == kept {
-            reducer.reduce_data()?;
-        }
+    if !matches!(subject, Subject::Fixed(..)) {
+        reducer.exhaust_code();
+        reducer.reduce_data()?;
+        reducer.exhaust_code();
     }
     let bench = reducer.reduce_data()?;
     Found::new(reducer.case, bench.as_deref(), subject, options, original)
 }
 
 impl Reducer<'_> {
+    fn exhaust_code(&mut self) {
+        let mut before = None;
+        while before.replace(self.kept) != Some(self.kept) {
+            self.reduce_code();
+        }
+    }
+
     fn is_spent(&self) -> bool {
         self.compiled > INSTRUCTIONS || self.work > WORK || self.stop.load(Relaxed)
     }

@@ -45,6 +45,7 @@ fn allowed_error(op: Option<Pure>, scalar: Scalar, [a, b, c]: [f64; 3], result: 
         _ => (f64::EPSILON, f64::MIN_POSITIVE),
     };
     let ulps = |count: f64, of: f64| count * epsilon * of.abs();
+    let wave = if scalar == Scalar::F16 { 1.0 / 128.0 } else { 1.0 / 2048.0 };
     let is_exact =
         |real: f64| real == result && (scalar != Scalar::F64 || f64::from(result as f32) == result);
     let error = match op {
@@ -62,8 +63,9 @@ fn allowed_error(op: Option<Pure>, scalar: Scalar, [a, b, c]: [f64; 3], result: 
         Some(Exp | Exp2 | Sinh | Cosh) => ulps(3.0 + 2.0 * a.abs(), result),
         Some(Log | Log2) => ulps(3.0, result) + ulps(4.0, 1.0),
         Some(Pow) if a > 0.0 => ulps(3.0 + 4.0 * b.abs() * (1.0 + libm::log2(a).abs()), result),
-        Some(Sin | Cos) => 1.0 / 2048.0,
-        Some(Tan) => (1.0 + result * result) / 2048.0,
+        Some(Sin | Cos) => wave,
+        Some(Tan) => (1.0 + result * result) * wave,
+        Some(Atan | Atan2 | Asin | Acos) if scalar == Scalar::F16 => ulps(8.0, result),
         Some(Atan | Atan2 | Asin | Acos) => ulps(4096.0, result),
         Some(_) => ulps(3.0, result),
     };

@@ -2,7 +2,7 @@
 //!
 //! Each lane may have its own texture, level and sampler. One routine serves every shape, and skips what no
 //! lane needs. Where Vulkan leaves a choice it is: the Euclidean scale factor, no anisotropy, full-precision
-//! weights, ties between mip levels going down, and one of its three texels at a cube's corner.
+//! weights, and ties between mip levels going down.
 //!
 //! Only IEEE operations are used, and NaNs are kept away from `min` and `max`, so the bits are the same on
 //! every instruction set. Any operands are safe, since poison lanes hold anything.

@@ -93,16 +93,61 @@ impl Unit<'_> {
     ) -> [f32x16<S>; 4] {
         let sides = [corner & 1, corner >> 1 & 1, corner >> 2 & 1];
         let [x, y, z] = &footprint.coordinates;
-        let mut place = [x[sides[0]], y[sides[1]], z[sides[2]]];
+        let place = [x[sides[0]], y[sides[1]], z[sides[2]]];
         if self.sampling.shape.is_cube() {
-            place = cube::cross_edges(place, footprint.size[0]);
+            return self.cube_texel(request, operands, footprint, place);
         }
+        let outside =
+            footprint.outside[0][sides[0]] | footprint.outside[1][sides[1]] | footprint.outside[2][sides[2]];
+        self.texel(request, operands, footprint, place, outside)
+    }
+
+    /// A texel of a cube that may be one step off its face. Off a corner it is the mean of the three there or, if
+    /// it is an integer, one of them.
+    #[inline(always)]
+    fn cube_texel<S: Simd>(
+        &self,
+        request: &Request<S>,
+        operands: &impl Operands,
+        footprint: &Footprint<S>,
+        [x, y, slice]: [f32x16<S>; 3],
+    ) -> [f32x16<S>; 4] {
+        let size = footprint.size[0];
+        let (near_x, near_y) = (clamp(x, 0.0, size - 1.0), clamp(y, 0.0, size - 1.0));
+        let is_corner = near_x.simd_ne(x) & near_y.simd_ne(y);
+        let places = [[x, is_corner.select(near_y, y)], [near_x, y], [near_x, near_y]];
+        let (mut first, mut mean) = ([x; 4], [x; 4]);
+        for (index, [x, y]) in places.into_iter().enumerate() {
+            let place = cube::cross_edges([x, y, slice], size);
+            let texel = self.texel(request, operands, footprint, place, footprint.outside[0][0]);
+            if index == 0 {
+                (first, mean) = (texel, texel);
+            }
+            if self.sampling.integer || !is_corner.any_true() {
+                break;
+            }
+            for channel in 0..4 {
+                let moved = mean[channel] + (texel[channel] - first[channel]) / 3.0;
+                mean[channel] = is_corner.select(moved, mean[channel]);
+            }
+        }
+        mean
+    }
+
+    /// The texel at a place in the level or, where it is `outside`, the border.
+    #[inline(always)]
+    fn texel<S: Simd>(
+        &self,
+        request: &Request<S>,
+        operands: &impl Operands,
+        footprint: &Footprint<S>,
+        place: [f32x16<S>; 3],
+        outside: mask32x16<S>,
+    ) -> [f32x16<S>; 4] {
         let row = to_words(place[2]) * to_words(footprint.size[1]) + to_words(place[1]);
         let mut texel = self.read(footprint.level, row * to_words(footprint.size[0]) + to_words(place[0]));
 
         let simd = row.simd;
-        let outside =
-            footprint.outside[0][sides[0]] | footprint.outside[1][sides[1]] | footprint.outside[2][sides[2]];
         if outside.any_true() {
             let border = pick(self.samplers, request.sampler, |sampler| sampler.border as u32);
             let one = f32x16::splat(simd, if self.sampling.integer { f32::from_bits(1) } else { self.one() });

@@ -48,7 +48,7 @@ fn check_capability(capability: Capability) -> Result<()> {
     use Capability::*;
     match capability {
         // These change the rules for instructions that are otherwise supported.
-        Kernel | Addresses | DescriptorHeapEXT | WorkgroupMemoryExplicitLayoutKHR | BindlessTextureNV => {
+        Kernel | Addresses | DescriptorHeapEXT | BindlessTextureNV => {
             Err(unsupported!("the capability {capability:?}"))
         }
         _ => Ok(()),

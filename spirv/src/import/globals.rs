@@ -26,6 +26,8 @@ pub struct Globals<'m> {
     /// The layouts behind device addresses, and those of them that have no fields yet.
     pointees: FxHashMap<Ty, Global>,
     unfinished: Vec<(Ty, Global)>,
+    /// The one memory that all blocks in workgroup storage lie over.
+    workgroup_blocks: Option<Global>,
     scratch: FxHashMap<Type, Global>,
     /// The leaves of inputs and outputs.
     pub varyings: FxHashMap<(Id, Location), Global>,
@@ -108,6 +110,9 @@ impl Importer<'_> {
                 Err(unsupported!("this use of a Private variable"))
             }
             StorageClass::Private => self.owned_variable(id, ty, Space::Private, initial),
+            StorageClass::Workgroup if self.module.has(self.types[ty].id, Decoration::Block) => {
+                Ok(Pointer::memory(Handle::new(self.workgroup_blocks()?, []), ty, Layout::Explicit))
+            }
             StorageClass::Workgroup => self.owned_variable(id, ty, Space::Workgroup, initial),
             StorageClass::PushConstant => {
                 let memory = Memory::new(Space::Push, self.fields(ty, Layout::Explicit)?);
@@ -177,6 +182,30 @@ impl Importer<'_> {
         let readonly = space == Space::Storage && (is_readonly(id.into()) || members.all(is_readonly));
         let memory = Memory { readonly, ..Memory::new(space, self.fields(block, Layout::Explicit)?) };
         self.descriptor(id, ty, GlobalKind::Memory(memory))
+    }
+
+    fn workgroup_blocks(&mut self) -> Result<Global> {
+        if let Some(global) = self.globals.workgroup_blocks {
+            return Ok(global);
+        }
+        let (mut all, mut zeroed) = (Memory::new(Space::Workgroup, Vec::new()), None);
+        for inst in self.globals.variables(StorageClass::Workgroup).collect::<Vec<_>>() {
+            let (id, ty) = (inst.result()?, self.variable_type(inst)?);
+            if self.module.has(self.types[ty].id, Decoration::Block) {
+                let name = self.global_name(id, ty, &format!("variable{}", id.0));
+                let mut own = Memory::new(Space::Workgroup, Vec::new());
+                self.add_fields(ty, Layout::Explicit, FieldPath { name, ..FieldPath::default() }, &mut own.fields)?;
+                zeroed = zeroed.max(inst.argument(1).ok().map(|_| own.bytes(0)));
+                all.fields.extend(own.fields);
+            }
+        }
+        if zeroed.is_some_and(|bytes| bytes < all.bytes(0)) {
+            return Err(unsupported!("zeroing a workgroup block that is smaller than another"));
+        }
+        all.initial = zeroed.map(|_| Vec::new());
+        self.finish_pointees()?;
+        let global = self.add_global("blocks".to_owned(), all, None);
+        Ok(*self.globals.workgroup_blocks.insert(global))
     }
 
     fn descriptor(&mut self, id: Id, ty: Ty, kind: GlobalKind) -> Result<Pointer> {
