@@ -3,6 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use lanesim_check::generate::{Dialect, Generated, Theme, generate};
+use lanesim_ir::{Device, Program};
+use rayon::prelude::*;
 use lanesim_check::scenario::{Scenario, find};
 use lanesim_check::{Options, execute, parse};
 use lanesim_sim::{self as sim, Counters, Destination, Executable, Fault, InstructionSet, Run, Settings};
@@ -21,30 +24,45 @@ fn meaning(run: Run) -> Result<(Defined, Vec<u64>, Counters), Fault> {
     run.fault.map_or(Ok((written, run.discarded, run.counters)), Err)
 }
 
+/// Runs a program on each instruction set: plainly, with no optimisation, and traced.
+fn assert_runs_alike(name: &str, program: &Program, device: Device, given: &Options, counters: bool) {
+    let options = sim::Options { device, counters, ..sim::Options::default() };
+    let [plain, unoptimized, traced] = [
+        options.clone(),
+        sim::Options { unoptimized: true, ..options.clone() },
+        sim::Options { trace: true, ..options },
+    ]
+    .map(|options| Executable::new(program, options).unwrap());
+    let first = execute(&plain, given).unwrap();
+    let settings = Settings { step_limit: 100_000, parallel: false, ..first.settings };
+    let expected = meaning(plain.run(&first.inputs, settings).unwrap());
+    for instruction_set in InstructionSet::available() {
+        for executable in [&plain, &unoptimized, &traced] {
+            let run = executable.run(&first.inputs, Settings { instruction_set, ..settings }).unwrap();
+            assert!(meaning(run) == expected, "{name} with {instruction_set:?}, {:?}:\n{program}", executable.options());
+        }
+    }
+}
+
 #[test]
-fn every_instruction_set_agrees_with_optimisation_on_and_off() {
+fn scenarios_run_alike_on_every_instruction_set_with_optimisation_on_and_off() {
     let paths = find(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../scenarios")).unwrap();
     assert!(paths.len() >= 40);
     for path in paths {
         let scenario = Scenario::load(&path).unwrap();
         let (program, device) = scenario.last_program().unwrap();
-        let options = sim::Options { device, counters: true, ..sim::Options::default() };
-        let [plain, unoptimized, traced] = [
-            options.clone(),
-            sim::Options { unoptimized: true, ..options.clone() },
-            sim::Options { trace: true, ..options },
-        ]
-        .map(|options| Executable::new(&program, options).unwrap());
-        let first = execute(&plain, &scenario.options).unwrap();
-        let settings = Settings { step_limit: 100_000, parallel: false, ..first.settings };
-        let expected = meaning(plain.run(&first.inputs, settings).unwrap());
-        for instruction_set in InstructionSet::available() {
-            for executable in [&plain, &unoptimized, &traced] {
-                let run = executable.run(&first.inputs, Settings { instruction_set, ..settings }).unwrap();
-                assert_eq!(meaning(run), expected, "{} with {instruction_set:?}", path.display());
-            }
-        }
+        assert_runs_alike(&path.to_string_lossy(), &program, device, &scenario.options, true);
     }
+}
+
+#[test]
+fn generated_programs_do_too() {
+    (0..1500u64).into_par_iter().for_each(|number| {
+        let Generated { program, groups } = generate(Theme::ALL[number as usize % 5], Dialect::Full, 7, number);
+        let mut options = Options { seed: number, subgroup_sizes: vec![4 << (number % 6)], ..Options::default() };
+        options.given.groups = groups;
+        assert_runs_alike(&format!("program {number}"), &program, Device::VULKAN, &options, number % 4 == 0);
+    });
 }
 
 #[test]

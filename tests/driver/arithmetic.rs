@@ -121,7 +121,6 @@ fn given(case: &Case, seed: u64) -> Given {
 #[ignore = "needs lavapipe"]
 fn every_operation_agrees_with_lavapipe() {
     let all: Vec<Case> = Op::all().flat_map(cases).collect();
-    let all: Vec<Case> = all.into_iter().filter(|case| std::env::var("ONLY").map_or(true, |only| only.split(',').any(|o| case.name.starts_with(o)))).collect();
     let run = |size: u32| {
         let mut driver = lavapipe(size);
         let is_excused = |case: &&Case| size == 16 && LAVAPIPE_IS_WRONG.contains(&case.name.as_str());

@@ -33,7 +33,7 @@ fn a_script_that_is_wrong_or_cannot_run_never_passes() {
         ("EQ 3 1 3 3", "EQ 3 1 3 2", 1, "at byte 12, expected"),
         ("TOLERANCE 1%", "TOLERANCE 0.01%", 1, "at byte 4, expected"),
         ("LT 0.7", "GE 0.7", 1, "at byte 16, expected"),
-        ("RUN first 2", "RUN first 3", 1, "outside"),
+        ("RUN first 2", "RUN first 3", 1, "past the end of its buffer"),
         ("PIPELINE compute first", "PIPELINE graphics first", 3, "a graphics pipeline is not supported"),
         ("#!amber", "[compute shader]", 3, "VkScript is not supported"),
         ("EXPECT counts", "EXPECT count", 2, "did you mean `counts`"),

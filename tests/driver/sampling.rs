@@ -14,7 +14,7 @@ fn sampler(number: usize) -> Sampler {
     use {AddressMode::*, Border::*, Comparison::*};
     let filter = |bit: usize| if number >> bit & 1 == 0 { Filter::Nearest } else { Filter::Linear };
     let modes = [Repeat, MirroredRepeat, ClampToEdge, ClampToBorder, MirrorClampToEdge];
-    let (bias, min_lod, max_lod) = [(0.0, 0.0, 1000.0), (0.75, 0.0, 1000.0), (-0.5, 0.25, 1.5)][number / 7 % 3];
+    let (bias, min_lod, max_lod) = [(0.0, 0.0, 1000.0), (0.75, 0.0, 1000.0), (-0.5, 0.25, 1.75)][number / 7 % 3];
     Sampler {
         mag: filter(0),
         min: filter(1),
@@ -129,13 +129,13 @@ impl Case {
     fn given(&self, noise: &mut Noise) -> Given {
         let mut operands = Vec::new();
         for lane in 0..LANES {
-            let snap = |value: f64| if lane % 8 == 0 { (value * 32.0).round() / 32.0 } else { value };
+            let snap = |value: f64, turn: usize| if lane % 8 == turn { (value * 32.0).round() / 32.0 } else { value };
             let reach = noise.between(-6.0, 0.0).exp2();
-            operands.extend((0..4).map(|_| snap(noise.between(-2.2, 2.2))));
+            operands.extend((0..4).map(|_| snap(noise.between(-2.2, 2.2), 0)));
             // lavapipe's logarithm is a chord between powers of two, and a line has no other slack to hide that.
             let is_line = self.shape.axes() == 1;
             operands.extend((0..8).map(|_| if is_line { reach.log2().round().exp2() } else { noise.between(-reach, reach) }));
-            operands.extend([snap(noise.between(-1.0, 4.5)), (noise.next() % 17) as f64 / 16.0, 0.0, 0.0]);
+            operands.extend([snap(noise.between(-1.0, 4.5), 1), (noise.next() % 17) as f64 / 16.0, 0.0, 0.0]);
         }
         let inputs = [
             ("mask", Input::Words(noise.mask(LANES))),

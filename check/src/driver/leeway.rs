@@ -75,7 +75,9 @@ impl<'a> Loosener<'a> {
             };
             let mut result = formula.unwrap_or_else(|| self.b.value_as(ty, data.clone()));
             if ty.scalar.is_float() && reads_texels {
-                result = if self.has_fractions(&data) { self.inexact(result) } else { result };
+                // The corner of a cube is a mean.
+                let is_cube = data.handle().and_then(|handle| self.b.program[handle.global].image_type()).is_some_and(|ty| ty.shape.is_cube());
+                result = if self.has_fractions(&data) || is_cube { self.inexact(result) } else { result };
                 result = if error > 0.0 { self.nudged(result, error, None) } else { result };
             } else if let (Op::Convert, Some(wide)) = (data.op, data.uses().next()) {
                 result = self.either_neighbour(wide, result);

@@ -4,7 +4,7 @@
 //! whole workgroup, so it goes only where each construct around it is *calm*: steered by uniform values, with
 //! no jump out of it.
 
-use lanesim_ir::{Case, Func, Inst, InstData, Op, Operand, Owner, Pure, Region, Stage, Target, Type, Value};
+use lanesim_ir::{Builtin, Case, Func, Inst, InstData, Op, Operand, Owner, Pure, Region, Stage, Target, Type, Value};
 
 use super::values::{Facts, Tag};
 use super::{Generator, Scope};
@@ -167,7 +167,22 @@ impl Generator {
         (is_calm, if is_calm { Facts::UNIFORM } else { Facts::SURE })
     }
 
+    /// What a compiler leaves of an assumption that holds.
+    fn assumption(&mut self) {
+        let lane = self.builtin(Builtin::Lane);
+        let never = self.op_with(Pure::Ge, lane, lanesim_sim::limits::SUBGROUP_SIZE);
+        let (inst, arms) = self.construct(Op::If, [never], 2);
+        let outer = std::mem::replace(&mut self.region, arms[0]);
+        self.emit(InstData::new(Op::Unreachable, []), None, Facts::UNIFORM);
+        self.region = outer;
+        self.fill(arms[1], true, |_| Some(Exit::to(Target::After(inst), &[])));
+        self.give_results(inst, &[]);
+    }
+
     pub(super) fn branch(&mut self) {
+        if self.dice.one_in(32) {
+            return self.assumption();
+        }
         if self.dice.one_in(if self.scope.exits.len() > 1 { 2 } else { 8 }) {
             return self.early_exit();
         }

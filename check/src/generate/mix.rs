@@ -99,6 +99,8 @@ impl Mix {
                 TessellationEvaluation,
             ]),
         };
+        // The export has no tessellation.
+        let stage = if stage == TessellationEvaluation && dialect != Dialect::Full { Vertex } else { stage };
         let is_possible = |statement| match statement {
             Statement::Derivative | Statement::Discard => stage == Fragment,
             Statement::Output => !stage.has_workgroups(),

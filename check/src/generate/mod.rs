@@ -147,6 +147,11 @@ impl Generator {
         }
         self.statements(size.saturating_sub(self.emitted));
         self.observe_unused(0);
+        // Shaders write their outputs in no particular order.
+        if self.mix.theme == Theme::Outputs && !self.dice.one_in(4) {
+            self.output();
+            self.observe_unused(0);
+        }
         self.leave(&control::Exit::end());
         if self.stage() == Stage::Kernel {
             self.finish_signature();
