@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use lanesim_check::generate::{Dialect, Generated, Theme, generate};
-use lanesim_ir::{Device, Program};
-use rayon::prelude::*;
 use lanesim_check::scenario::{Scenario, find};
 use lanesim_check::{Options, execute, parse};
+use lanesim_ir::{Device, Program};
 use lanesim_sim::{self as sim, Counters, Destination, Executable, Fault, InstructionSet, Run, Settings};
+use rayon::prelude::*;
 
 type Defined = BTreeMap<Destination, Vec<(u32, u32)>>;
 
@@ -39,7 +39,11 @@ fn assert_runs_alike(name: &str, program: &Program, device: Device, given: &Opti
     for instruction_set in InstructionSet::available() {
         for executable in [&plain, &unoptimized, &traced] {
             let run = executable.run(&first.inputs, Settings { instruction_set, ..settings }).unwrap();
-            assert!(meaning(run) == expected, "{name} with {instruction_set:?}, {:?}:\n{program}", executable.options());
+            assert!(
+                meaning(run) == expected,
+                "{name} with {instruction_set:?}, {:?}:\n{program}",
+                executable.options()
+            );
         }
     }
 }
@@ -58,8 +62,10 @@ fn scenarios_run_alike_on_every_instruction_set_with_optimisation_on_and_off() {
 #[test]
 fn generated_programs_do_too() {
     (0..1500u64).into_par_iter().for_each(|number| {
-        let Generated { program, groups } = generate(Theme::ALL[number as usize % 5], Dialect::Full, 7, number);
-        let mut options = Options { seed: number, subgroup_sizes: vec![4 << (number % 6)], ..Options::default() };
+        let Generated { program, groups } =
+            generate(Theme::ALL[number as usize % 5], Dialect::Full, 7, number);
+        let mut options =
+            Options { seed: number, subgroup_sizes: vec![4 << (number % 6)], ..Options::default() };
         options.given.groups = groups;
         assert_runs_alike(&format!("program {number}"), &program, Device::VULKAN, &options, number % 4 == 0);
     });

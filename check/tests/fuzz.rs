@@ -20,8 +20,12 @@ fn of(programs: u64) -> Campaign {
 
 #[test]
 fn programs_use_every_operation_that_a_source_can_have() {
-    let programs = (0..6000).map(|number| generate(Theme::ALL[number % Theme::ALL.len()], Dialect::Full, 0, number as u64).program);
-    let used: BTreeSet<&str> = programs.flat_map(|program| program.all_insts().map(|inst| program[inst].op.name()).collect::<Vec<_>>()).collect();
+    let programs = (0..6000).map(|number| {
+        generate(Theme::ALL[number % Theme::ALL.len()], Dialect::Full, 0, number as u64).program
+    });
+    let used: BTreeSet<&str> = programs
+        .flat_map(|program| program.all_insts().map(|inst| program[inst].op.name()).collect::<Vec<_>>())
+        .collect();
     let unused: Vec<Op> = Op::all().filter(|op| !used.contains(op.name())).collect();
     assert_eq!(unused, [Op::ReadPayload, Op::ReadPayloadLanes, Op::Attach], "only `kernel-args` makes these");
 }
@@ -43,7 +47,8 @@ fn each_flaw_is_found_reduced_and_saved() {
         let found = summary.findings.first().unwrap_or_else(|| panic!("{flaw}: {summary}"));
         assert!(found.instructions <= if pass == "gate-samples" { 40 } else { 20 }, "{flaw}: {found}");
         let path = folder.path().join("found.ron");
-        std::fs::write(&path, scenario::save_found(found, Origin::Passes(&[pass.to_owned()], Some(flaw)))).unwrap();
+        std::fs::write(&path, scenario::save_found(found, Origin::Passes(&[pass.to_owned()], Some(flaw))))
+            .unwrap();
         let replay = scenario::replay(&Scenario::load(&path).unwrap(), false).unwrap();
         assert_eq!(replay.failures, [""; 0], "{flaw}");
     }
@@ -52,7 +57,11 @@ fn each_flaw_is_found_reduced_and_saved() {
 #[test]
 fn shards_add_up_to_the_whole() {
     let run = |shard| campaign(&["non-uniform"], None, &Campaign { shard, ..of(50) });
-    let totals = |parts: &[Summary]| parts.iter().fold((0, 0, 0), |(a, b, c), part| (a + part.programs, b + part.generated, c + part.compared));
+    let totals = |parts: &[Summary]| {
+        parts
+            .iter()
+            .fold((0, 0, 0), |(a, b, c), part| (a + part.programs, b + part.generated, c + part.compared))
+    };
     assert_eq!(totals(&[(0, 3), (1, 3), (2, 3)].map(run)), totals(&[run((0, 1))]));
 }
 
@@ -66,7 +75,8 @@ fn findings_of_a_pass_of_your_own_are_grouped() {
         }
     };
     let options = Options { subgroup_sizes: vec![8], ..Options::default() };
-    let summary = fuzz(Subject::Passes(&[&min_for_max]), &Campaign { keep_going: true, options, ..of(500) }).unwrap();
+    let summary =
+        fuzz(Subject::Passes(&[&min_for_max]), &Campaign { keep_going: true, options, ..of(500) }).unwrap();
     let count: u64 = summary.findings.iter().map(|found| found.count).sum();
     assert!(count > 2 * summary.findings.len() as u64, "{count} in {} groups", summary.findings.len());
     assert!(summary.findings.iter().all(|found| found.program.to_string().contains("max ")));
@@ -74,5 +84,8 @@ fn findings_of_a_pass_of_your_own_are_grouped() {
 
 #[test]
 fn a_pass_that_does_nothing_proves_nothing() {
-    assert_eq!(fuzz(Subject::Passes(&[&|_: &mut Program| {}]), &of(20)).unwrap().verdict, Verdict::Inconclusive);
+    assert_eq!(
+        fuzz(Subject::Passes(&[&|_: &mut Program| {}]), &of(20)).unwrap().verdict,
+        Verdict::Inconclusive
+    );
 }

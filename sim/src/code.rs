@@ -289,6 +289,7 @@ pub(crate) enum SampleResult {
     Lod,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Sampling {
     /// Indices into [`Code::resources`].
     pub texture: usize,

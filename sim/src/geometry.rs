@@ -103,7 +103,11 @@ impl Geometry {
     }
 
     /// The invocation in a lane of a batch.
+    #[inline]
     pub(crate) fn invocation(&self, batch: u64, lane: usize) -> u64 {
+        if self.group_lanes == self.group_invocations {
+            return batch * (self.batch_groups * self.group_lanes) as u64 + lane as u64;
+        }
         let group = batch * self.batch_groups as u64 + (lane / self.group_lanes) as u64;
         group * self.group_invocations as u64 + (lane % self.group_lanes) as u64
     }

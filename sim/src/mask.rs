@@ -258,14 +258,26 @@ impl Active {
     /// Replaces the contents of `lanes` with its own, lowest first.
     #[inline(always)]
     pub fn list(&self, lanes: &mut Vec<u16>) {
-        lanes.clear();
+        /// A few lanes are written whether or not they are there: a loop of random length would be mispredicted.
+        const GROUP: usize = 8;
+        lanes.resize(MAX_LANES + GROUP, 0);
+        let mut count = 0;
         for block in self.blocks() {
-            let (start, mut rest) = ((block * BLOCK) as u16, Bits(self.mask.word(block)));
-            match rest.0.count_ones() as u16 {
-                64 => lanes.extend(start..start + BLOCK as u16),
-                count => lanes.extend((0..count).map(|_| start + rest.next().unwrap_or(0) as u16)),
+            let (start, mut word) = ((block * BLOCK) as u16, self.mask.word(block));
+            let end = count + word.count_ones() as usize;
+            if word == u64::MAX {
+                lanes[count..end].iter_mut().zip(start..).for_each(|(slot, lane)| *slot = lane);
+                count = end;
             }
+            while count < end {
+                for slot in &mut lanes[count..count + GROUP] {
+                    (*slot, word) = (start + word.trailing_zeros() as u16, word & word.wrapping_sub(1));
+                }
+                count += GROUP;
+            }
+            count = end;
         }
+        lanes.truncate(count);
     }
 
     #[inline(always)]

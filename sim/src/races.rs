@@ -32,6 +32,44 @@ struct History {
     others: [Option<Event>; 2],
 }
 
+/// The history of each word that has one. Neighbouring lanes mostly use one page, which is looked up once.
+#[derive(Default)]
+struct Histories {
+    /// Where each page starts in `slots`.
+    pages: FxHashMap<Page, usize>,
+    latest: Option<(Page, usize)>,
+    /// For each word of a page, its place in `all` plus one, or zero.
+    slots: Vec<u32>,
+    all: Vec<History>,
+}
+
+/// Some memory, an item, and which run of [`PAGE_WORDS`] words in it.
+type Page = (MemoryId, u64, u32);
+const PAGE_WORDS: usize = 64;
+
+impl Histories {
+    /// A word's place in `all`, and whether it had one.
+    #[inline]
+    fn find(&mut self, memory: MemoryId, cell: Cell) -> (usize, bool) {
+        let page = (memory, cell.item, cell.word / PAGE_WORDS as u32);
+        let start = match self.latest {
+            Some((latest, start)) if latest == page => start,
+            _ => {
+                let start = *self.pages.entry(page).or_insert(self.slots.len());
+                self.slots.resize(self.slots.len().max(start + PAGE_WORDS), 0);
+                self.latest.insert((page, start)).1
+            }
+        };
+        let slot = &mut self.slots[start + cell.word as usize % PAGE_WORDS];
+        let is_known = *slot != 0;
+        if !is_known {
+            self.all.push(History::default());
+            *slot = self.all.len() as u32;
+        }
+        (*slot as usize - 1, is_known)
+    }
+}
+
 /// When an invocation last passed each kind of barrier.
 #[derive(Clone, Copy, Default)]
 struct Clock {
@@ -44,7 +82,7 @@ pub(crate) struct Races<'a> {
     geometry: &'a Geometry,
     /// Cells whose races are no news.
     known: Option<&'a Cells>,
-    histories: FxHashMap<(MemoryId, u64, u32), History>,
+    histories: Histories,
     clocks: Vec<Clock>,
     /// When each workgroup last did an atomic.
     last_atomic: FxHashMap<u64, u32>,
@@ -58,7 +96,7 @@ impl<'a> Races<'a> {
         Self {
             geometry,
             known: known.filter(|known| !known.is_empty()),
-            histories: FxHashMap::default(),
+            histories: Histories::default(),
             clocks: Vec::new(),
             last_atomic: FxHashMap::default(),
             now: 0,
@@ -114,20 +152,23 @@ impl<'a> Races<'a> {
         !harmless && earlier.bytes & event.bytes != 0 && !self.is_ordered(earlier, event.invocation)
     }
 
+    #[inline]
     pub fn is_known(&self, cell: Cell) -> bool {
         self.known.is_some_and(|known| known.contains(&cell))
     }
 
+    #[inline]
     pub fn access(&mut self, memory: MemoryId, cell: Cell, event: Event) {
         if matches!(event.touch, Touch::Atomic | Touch::AtomicRead) {
             self.last_atomic.insert(self.geometry.group_of(event.invocation.into()), event.time);
         }
-        let mut history = match self.histories.entry((memory, cell.item, cell.word)) {
-            std::collections::hash_map::Entry::Occupied(entry) => *entry.get(),
-            std::collections::hash_map::Entry::Vacant(entry) => {
-                return entry.insert(History::default()).record(event, 0);
-            }
-        };
+        let (place, is_known) = self.histories.find(memory, cell);
+        if is_known { self.follow(place, cell, event) } else { self.histories.all[place].record(event, 0) }
+    }
+
+    /// Adds an access to the history at `place`, and notes whether it races.
+    fn follow(&mut self, place: usize, cell: Cell, event: Event) {
+        let history = &self.histories.all[place];
         let earlier = history.write.iter().chain(history.others.iter().flatten());
         if let Some(earlier) = earlier.into_iter().find(|earlier| self.conflicts(earlier, &event)) {
             let lane_of = |event: &Event| self.geometry.lane_of(event.invocation.into());
@@ -140,12 +181,12 @@ impl<'a> Races<'a> {
         }
         let keeps_oldest =
             history.others[0].is_some_and(|oldest| !self.is_ordered(&oldest, event.invocation));
-        history.record(event, keeps_oldest.into());
-        self.histories.insert((memory, cell.item, cell.word), history);
+        self.histories.all[place].record(event, keeps_oldest.into());
     }
 }
 
 impl History {
+    #[inline]
     fn record(&mut self, event: Event, place: usize) {
         match event.touch {
             Touch::Write => *self = Self { write: Some(event), others: [None; 2] },

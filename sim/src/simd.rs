@@ -73,6 +73,12 @@ pub(crate) fn lane_numbers<S: Simd>(simd: S) -> u32x16<S> {
     u32x16::load_array(simd, [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15])
 }
 
+/// The words of two vectors at `places`, which are below 32.
+#[inline(always)]
+pub(crate) fn permute<S: Simd>([low, high]: [u32x16<S>; 2], places: u32x16<S>) -> u32x16<S> {
+    low.concat_swizzle_dyn(high, (places * 0x0404_0404 + 0x0302_0100).to_bytes())
+}
+
 /// Lanes in a vector.
 pub(crate) const VECTOR: usize = 16;
 /// Lanes in a block: one word of a mask.

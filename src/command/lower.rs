@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use lanesim::spirv::{ExportOptions, export};
 use lanesim::Error;
+use lanesim::spirv::{ExportOptions, export};
 
 use crate::arguments::{Chain, Import};
 use crate::output::{self, Status};

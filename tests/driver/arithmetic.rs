@@ -10,7 +10,14 @@ use crate::cases::{Case, LANES, cases};
 use crate::{Noise, SIZES, compare, lavapipe};
 
 /// The cases in which lavapipe 26.2 at 16 lanes departs from the specification. `docs/drivers.md` settles each.
-const LAVAPIPE_IS_WRONG: &[&str] = &["bit_reverse i64", "bit_reverse u64", "flush_denormal f64", "ldexp f64", "round f64", "significand f64"];
+const LAVAPIPE_IS_WRONG: &[&str] = &[
+    "bit_reverse i64",
+    "bit_reverse u64",
+    "flush_denormal f64",
+    "ldexp f64",
+    "round f64",
+    "significand f64",
+];
 
 fn edges(scalar: Scalar) -> Vec<u64> {
     let (all, sign) = (scalar.all_ones(), 1 << (scalar.bits() - 1));
@@ -52,7 +59,9 @@ fn source(case: &Case) -> String {
     for (position, (&ty, name)) in case.operands.iter().zip("abcd".chars()).enumerate() {
         _ = writeln!(text, "buffer @in{position} : {} readonly binding 2:{position}", stored(ty).2);
         _ = match ty {
-            Type::BOOL => writeln!(loads, "%{name}_word = load @in{position}[%id]\n%{name} = ne %{name}_word, 0"),
+            Type::BOOL => {
+                writeln!(loads, "%{name}_word = load @in{position}[%id]\n%{name} = ne %{name}_word, 0")
+            }
             _ => writeln!(loads, "%{name} = load @in{position}[%id]"),
         };
     }
@@ -104,14 +113,26 @@ fn given(case: &Case, seed: u64) -> Given {
     }
     let (scalar, width, _) = stored(case.result);
     let mut given = Given { groups: Some([LANES as u32 / 64, 1, 1]), ..Given::default() };
-    given.inputs.extend(buffers.into_iter().enumerate().map(|(at, bytes)| (format!("in{at}"), Input::Bytes(bytes))));
+    given
+        .inputs
+        .extend(buffers.into_iter().enumerate().map(|(at, bytes)| (format!("in{at}"), Input::Bytes(bytes))));
     given.inputs.insert("mask".to_owned(), Input::Words(mask));
-    given.inputs.insert("out".to_owned(), Input::Bytes(vec![0x5a; LANES * scalar.times(width).bytes() as usize]));
+    given
+        .inputs
+        .insert("out".to_owned(), Input::Bytes(vec![0x5a; LANES * scalar.times(width).bytes() as usize]));
     if let Some(format) = case.image {
         let fraction = |noise: &mut Noise| f32::from(noise.next() as u8 % 2).to_bits();
-        let word = |_| if format.scalar().is_float() { fraction(&mut noise) } else { noise.next() as u32 % 4 };
+        let word =
+            |_| if format.scalar().is_float() { fraction(&mut noise) } else { noise.next() as u32 % 4 };
         let words = vec![(0..LANES * format.channel_bits().len()).map(word).collect()];
-        let image = Input::Image { size: vec![32, 32], samples: None, order: ChannelOrder::Rgba, holes: 0, levels: Vec::new(), words };
+        let image = Input::Image {
+            size: vec![32, 32],
+            samples: None,
+            order: ChannelOrder::Rgba,
+            holes: 0,
+            levels: Vec::new(),
+            words,
+        };
         given.inputs.insert("t".to_owned(), image);
     }
     given

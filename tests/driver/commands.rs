@@ -21,7 +21,10 @@ fn a_missing_device_is_bad_usage() {
 #[ignore = "needs glslang and lavapipe"]
 fn scripts_pass_in_the_simulator_and_on_a_driver() {
     for driver in [&[][..], &["--driver", "llvmpipe"]] {
-        let replay = lanesim(ROOT.as_ref(), ["replay", "tests/amber", "--json"].into_iter().chain(driver.iter().copied()));
+        let replay = lanesim(
+            ROOT.as_ref(),
+            ["replay", "tests/amber", "--json"].into_iter().chain(driver.iter().copied()),
+        );
         assert_eq!((replay.status, replay.json()["passed"].as_u64()), (0, Some(2)), "{}", replay.out);
     }
 }
@@ -40,14 +43,20 @@ fn a_script_that_is_wrong_or_cannot_run_never_passes() {
     ];
     for (old, new, status, said) in edits {
         let replay = Folder::with(&[("a.amber", SCRIPT.replace(old, new).as_bytes())]).run("replay a.amber");
-        assert!(replay.status == status && replay.out.contains(said), "{new}: {} {}", replay.status, replay.out);
+        assert!(
+            replay.status == status && replay.out.contains(said),
+            "{new}: {} {}",
+            replay.status,
+            replay.out
+        );
     }
 }
 
 #[test]
 #[ignore = "needs lavapipe"]
 fn compute_scenarios_replay_on_a_driver() {
-    let replay = lanesim(ROOT.as_ref(), ["replay", "scenarios/memory", "--driver", "llvmpipe", "--json"]).json();
+    let replay =
+        lanesim(ROOT.as_ref(), ["replay", "scenarios/memory", "--driver", "llvmpipe", "--json"]).json();
     assert!(replay["failed"] == 0 && replay["passed"].as_u64() >= Some(5), "{replay:#}");
 }
 
@@ -72,7 +81,8 @@ fn a_driver_that_hangs_is_stopped() {
     };
     let mut driver = lanesim::vulkan::Driver::open(launch).unwrap();
     for _ in 0..2 {
-        let comparison = crate::compare(str::from_utf8(slow).unwrap(), Default::default(), &mut driver).unwrap();
+        let comparison =
+            crate::compare(str::from_utf8(slow).unwrap(), Default::default(), &mut driver).unwrap();
         assert!(comparison.failure.is_some_and(|why| why.contains("was stopped")));
     }
 }

@@ -23,21 +23,30 @@ impl Workload {
         let bytes = lanesim::load_spirv(&path, &Default::default()).unwrap();
         let program = lanesim::spirv::import(&bytes, &Default::default()).unwrap();
         let mut given = lanesim::Given::default();
-        given.inputs.insert("0:0".to_owned(), lanesim::Input::Words((0..256u32).map(|id| id.wrapping_mul(0x9e37_79b9)).collect()));
+        given.inputs.insert(
+            "0:0".to_owned(),
+            lanesim::Input::Words((0..256u32).map(|id| id.wrapping_mul(0x9e37_79b9)).collect()),
+        );
         if name == "buffer_array" {
-            let table = |at: u32| lanesim::Input::Words((0..1024).map(|word| (word + 1u32).wrapping_mul(2 * at + 0x85eb_ca6b)).collect());
+            let table = |at: u32| {
+                lanesim::Input::Words(
+                    (0..1024).map(|word| (word + 1u32).wrapping_mul(2 * at + 0x85eb_ca6b)).collect(),
+                )
+            };
             given.inputs.extend((0..16).map(|at| (format!("0:2[{at}]"), table(at))));
         }
         let inputs = inputs(&program, given, driver.info().subgroup_size);
         let module = Module::new(&bytes, &Default::default()).unwrap();
-        let original = Trial { module: Some(&module), ..Trial::new(&program, &inputs) }.compare(driver).unwrap();
+        let original =
+            Trial { module: Some(&module), ..Trial::new(&program, &inputs) }.compare(driver).unwrap();
         assert_eq!(original.verdict(), Verdict::Agree, "{name}: {original}");
         Self { program, inputs, original }
     }
 
     fn lowered(&self, driver: &mut Driver, pass: &str, flaw: Option<&str>) -> Comparison {
         let passes = lanesim::lower::configure(&[pass.to_owned()], flaw).unwrap();
-        let (program, device) = lanesim::lower::lower(&self.program, &Device::VULKAN, &[&*passes[0]]).unwrap().remove(0);
+        let (program, device) =
+            lanesim::lower::lower(&self.program, &Device::VULKAN, &[&*passes[0]]).unwrap().remove(0);
         Trial { device, ..Trial::new(&program, &self.inputs) }.compare(driver).unwrap()
     }
 }

@@ -14,7 +14,8 @@ fn sampler(number: usize) -> Sampler {
     use {AddressMode::*, Border::*, Comparison::*};
     let filter = |bit: usize| if number >> bit & 1 == 0 { Filter::Nearest } else { Filter::Linear };
     let modes = [Repeat, MirroredRepeat, ClampToEdge, ClampToBorder, MirrorClampToEdge];
-    let (bias, min_lod, max_lod) = [(0.0, 0.0, 1000.0), (0.75, 0.0, 1000.0), (-0.5, 0.25, 1.75)][number / 7 % 3];
+    let (bias, min_lod, max_lod) =
+        [(0.0, 0.0, 1000.0), (0.75, 0.0, 1000.0), (-0.5, 0.25, 1.75)][number / 7 % 3];
     Sampler {
         mag: filter(0),
         min: filter(1),
@@ -50,15 +51,28 @@ fn cases() -> Vec<Case> {
             "sample @t, @s, %at, lod: %lod".to_owned(),
             "sample @t, @s, %at, ddx: %ddx, ddy: %ddy".to_owned(),
         ];
-        accesses.extend((!shape.is_cube()).then(|| format!("sample @t, @s, %at, lod: %lod, offset: {offset}")));
-        accesses.extend((shape != Shape::D3).then(|| "sample @t, @s, %at, lod: %lod, reference: %depth".to_owned()));
+        accesses
+            .extend((!shape.is_cube()).then(|| format!("sample @t, @s, %at, lod: %lod, offset: {offset}")));
+        accesses.extend(
+            (shape != Shape::D3).then(|| "sample @t, @s, %at, lod: %lod, reference: %depth".to_owned()),
+        );
         if shape.axes() - usize::from(shape.is_cube()) == 2 {
-            accesses.extend(["component: 2", "reference: %depth"].map(|how| format!("gather @t, @s, %at, {how}")));
+            accesses.extend(
+                ["component: 2", "reference: %depth"].map(|how| format!("gather @t, @s, %at, {how}")),
+            );
         }
         for access in accesses {
             let samplers = if shape == Shape::D2 { 40 } else { 8 };
             for _ in 0..samplers {
-                let kinds = [Texels::Rgba8, Texels::Floats, Texels::Rgba8, Texels::Floats, Texels::Floats, Texels::Integers, Texels::Rgba8];
+                let kinds = [
+                    Texels::Rgba8,
+                    Texels::Floats,
+                    Texels::Rgba8,
+                    Texels::Floats,
+                    Texels::Floats,
+                    Texels::Integers,
+                    Texels::Rgba8,
+                ];
                 let texels = if access.contains("reference") { Texels::Floats } else { kinds[all.len() % 7] };
                 all.push(Case { shape, texels, access: access.clone(), sampler: all.len() % 40 });
             }
@@ -71,9 +85,11 @@ impl Case {
     fn source(&self) -> String {
         let (shape, access) = (self.shape, &self.access);
         let texel = if self.texels == Texels::Integers { Scalar::U32 } else { Scalar::F32 };
-        let result = texel.times(if access.starts_with("sample") && access.contains("reference") { 1 } else { 4 });
+        let result =
+            texel.times(if access.starts_with("sample") && access.contains("reference") { 1 } else { 4 });
         let components = |count: usize| ["0", "1", "2", "3"][..count].join(", ");
-        let (position, coordinate) = (components(shape.axes()), components(shape.axes() + usize::from(shape.is_array())));
+        let (position, coordinate) =
+            (components(shape.axes()), components(shape.axes() + usize::from(shape.is_array())));
         format!(
             "buffer @mask : u32[] readonly binding 0
             buffer @operands : f32x4[][4] readonly binding 1
@@ -122,19 +138,32 @@ impl Case {
             (0..texels * if self.texels == Texels::Rgba8 { 1 } else { 4 }).map(word).collect()
         };
         let words = (0..Texture::full_chain(self.shape, extent)).map(level).collect();
-        Input::Image { size: size.into(), samples: None, order: ChannelOrder::Rgba, holes: 0, levels: Vec::new(), words }
+        Input::Image {
+            size: size.into(),
+            samples: None,
+            order: ChannelOrder::Rgba,
+            holes: 0,
+            levels: Vec::new(),
+            words,
+        }
     }
 
     /// Positions run past the edges, and every eighth lane's is on a texel's edge or its centre.
     fn given(&self, noise: &mut Noise) -> Given {
         let mut operands = Vec::new();
         for lane in 0..LANES {
-            let snap = |value: f64, turn: usize| if lane % 8 == turn { (value * 32.0).round() / 32.0 } else { value };
+            let snap = |value: f64, turn: usize| {
+                if lane % 8 == turn { (value * 32.0).round() / 32.0 } else { value }
+            };
             let reach = noise.between(-6.0, 0.0).exp2();
             operands.extend((0..4).map(|_| snap(noise.between(-2.2, 2.2), 0)));
             // lavapipe's logarithm is a chord between powers of two, and a line has no other slack to hide that.
             let is_line = self.shape.axes() == 1;
-            operands.extend((0..8).map(|_| if is_line { reach.log2().round().exp2() } else { noise.between(-reach, reach) }));
+            operands.extend(
+                (0..8).map(
+                    |_| if is_line { reach.log2().round().exp2() } else { noise.between(-reach, reach) },
+                ),
+            );
             operands.extend([snap(noise.between(-1.0, 4.5), 1), (noise.next() % 17) as f64 / 16.0, 0.0, 0.0]);
         }
         let inputs = [
@@ -161,7 +190,13 @@ fn every_sampler_mode_agrees_with_lavapipe() {
                 Ok(comparison) => comparison.to_string(),
                 Err(why) => why.to_string(),
             };
-            Some(format!("{} {:?} `{}` {:?}: {report}", case.shape, case.texels, case.access, sampler(case.sampler)))
+            Some(format!(
+                "{} {:?} `{}` {:?}: {report}",
+                case.shape,
+                case.texels,
+                case.access,
+                sampler(case.sampler)
+            ))
         };
         all.iter().filter_map(failure).collect::<Vec<_>>()
     };

@@ -209,12 +209,15 @@ impl State<'_> {
             let report = trial.compare(driver)?;
             return match report.verdict() {
                 Verdict::Refuted => Err(Stop::Failed(report.to_string())),
-                _ if report.fault.is_some() => Err(stop(report.fault.as_ref().map(|fault| fault.0), report.to_string())),
+                _ if report.fault.is_some() => {
+                    Err(stop(report.fault.as_ref().map(|fault| fault.0), report.to_string()))
+                }
                 _ => Ok(report.written),
             };
         }
         let settings = Settings { subgroup_size, ..Settings::default() };
         let (run, _) = run_without_races(&compiled.executable, inputs, settings, &mut Cells::default())?;
-        run.fault.map_or(Ok(run.written), |fault| Err(stop(Some(fault.rule), describe_fault(program, &fault))))
+        run.fault
+            .map_or(Ok(run.written), |fault| Err(stop(Some(fault.rule), describe_fault(program, &fault))))
     }
 }

@@ -10,8 +10,8 @@ pub(super) fn expand(b: &mut Builder<'_>, op: Pure, operands: &[Value]) -> Optio
     if !ty.scalar.is_float() {
         return None;
     }
-    let [zero, half, one, two, three, pi] =
-        [0.0, 0.5, 1.0, 2.0, 3.0, std::f64::consts::PI].map(|value| b.constant(Constant::splat(ty.scalar.into(), value)));
+    let [zero, half, one, two, three, pi] = [0.0, 0.5, 1.0, 2.0, 3.0, std::f64::consts::PI]
+        .map(|value| b.constant(Constant::splat(ty.scalar.into(), value)));
     // Each `(Op operands...)` adds an instruction.
     macro_rules! emit {
         (($op:ident $($operand:tt)+)) => {{
@@ -25,7 +25,11 @@ pub(super) fn expand(b: &mut Builder<'_>, op: Pure, operands: &[Value]) -> Optio
         Mod => emit!((Sub x (Mul last (Floor (Div x last))))),
         Fma | Mix => {
             let y = operands[1];
-            if op == Fma { emit!((Add (Mul x y) last)) } else { emit!((Add (Mul x (Sub one last)) (Mul y last))) }
+            if op == Fma {
+                emit!((Add (Mul x y) last))
+            } else {
+                emit!((Add (Mul x (Sub one last)) (Mul y last)))
+            }
         }
         Smoothstep => {
             let high = operands[1];
@@ -39,7 +43,8 @@ pub(super) fn expand(b: &mut Builder<'_>, op: Pure, operands: &[Value]) -> Optio
         Acosh => emit!((Log (Add x (Sqrt (Sub (Mul x x) one))))),
         Atanh => emit!((Mul (Log (Div (Add one x) (Sub one x))) half)),
         Sin | Cos | Tan => {
-            let (is_bounded, value, anything) = (emit!((Le (Abs x) pi)), b.op(op, [x]), b.constant(Constant::poison(ty)));
+            let (is_bounded, value, anything) =
+                (emit!((Le (Abs x) pi)), b.op(op, [x]), b.constant(Constant::poison(ty)));
             b.op(Op::Select, [is_bounded, value, anything])
         }
         _ => return None,

@@ -70,13 +70,18 @@ impl<'a> Loosener<'a> {
             let error =
                 if matches!(data.op, Op::Sample | Op::Gather) { self.move_footprint(&mut data) } else { 0.0 };
             let formula = match data.op {
-                Op::Pure(op) if self.round > PLAIN_ROUNDS => formulas::expand(&mut self.b, op, &data.uses().collect::<Vec<_>>()),
+                Op::Pure(op) if self.round > PLAIN_ROUNDS => {
+                    formulas::expand(&mut self.b, op, &data.uses().collect::<Vec<_>>())
+                }
                 _ => None,
             };
             let mut result = formula.unwrap_or_else(|| self.b.value_as(ty, data.clone()));
             if ty.scalar.is_float() && reads_texels {
                 // The corner of a cube is a mean.
-                let is_cube = data.handle().and_then(|handle| self.b.program[handle.global].image_type()).is_some_and(|ty| ty.shape.is_cube());
+                let is_cube = data
+                    .handle()
+                    .and_then(|handle| self.b.program[handle.global].image_type())
+                    .is_some_and(|ty| ty.shape.is_cube());
                 result = if self.has_fractions(&data) || is_cube { self.inexact(result) } else { result };
                 result = if error > 0.0 { self.nudged(result, error, None) } else { result };
             } else if let (Op::Convert, Some(wide)) = (data.op, data.uses().next()) {

@@ -96,7 +96,9 @@ impl<'a> Trial<'a> {
         judge.judge(expected, Settings { racy: Some(&racy), ..plain }, &mut report)?;
         if report.wrong > 0 && !module.reconverges_maximally() && !program.exposed_exits().is_empty() {
             report.wrong = 0;
-            report.doubt = Some("the results differ, but the program relies on maximal reconvergence without declaring it");
+            report.doubt = Some(
+                "the results differ, but the program relies on maximal reconvergence without declaring it",
+            );
         }
         Ok(Comparison { written: found.written, times: output.times, ..report })
     }

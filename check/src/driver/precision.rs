@@ -102,8 +102,7 @@ impl Judge<'_> {
             let jitter = Jitter { seed: Some(round.into()), finite: round > PLAIN_ROUNDS };
             let executable = Executable::new(&program, options).map_err(Error::input)?;
             let inputs = with_loose_clamps(self.trial.inputs, self.info.filter_bits, round);
-            let run =
-                executable.run(&inputs, Settings { jitter, ..settings }).map_err(Error::input)?;
+            let run = executable.run(&inputs, Settings { jitter, ..settings }).map_err(Error::input)?;
             match run.fault {
                 Some(_) => has_faulted = true,
                 None => sift(&mut suspects, &run),

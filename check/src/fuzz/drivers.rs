@@ -31,22 +31,31 @@ impl Drivers {
         let idle = || self.idle.lock().expect("no thread panics with the lock");
         let spare = idle().pop();
         let mut driver = spare.map_or_else(|| Driver::open(self.launch.clone()), Ok)?;
-        let trial = Trial { module: Some(&module), subgroup_size: Some(subgroup_size), ..Trial::new(program, inputs) };
+        let trial = Trial {
+            module: Some(&module),
+            subgroup_size: Some(subgroup_size),
+            ..Trial::new(program, inputs)
+        };
         let comparison = trial.compare(&mut driver);
         idle().push(driver);
         comparison
     }
 
-    pub(super) fn attempt(&self, program: &Program, inputs: &Inputs, subgroup_size: u32) -> Result<Outcome, Error> {
+    pub(super) fn attempt(
+        &self,
+        program: &Program,
+        inputs: &Inputs,
+        subgroup_size: u32,
+    ) -> Result<Outcome, Error> {
         let comparison = match self.compare(program, inputs, subgroup_size) {
             Err(Error::Unsupported(why)) => return Ok(Outcome::Unsupported(why)),
             other => other?,
         };
         Ok(match (comparison.verdict(), comparison.failure, comparison.mismatches.first()) {
             (Verdict::Refuted, Some(why), _) => Outcome::Fails(Failure::Broken("crash", why)),
-            (Verdict::Refuted, _, Some(Mismatch { place, expected, found })) => Outcome::Fails(Failure::Departs(
-                format!("{place} is {found} on the driver, and should be {expected}"),
-            )),
+            (Verdict::Refuted, _, Some(Mismatch { place, expected, found })) => Outcome::Fails(
+                Failure::Departs(format!("{place} is {found} on the driver, and should be {expected}")),
+            ),
             _ if comparison.fault.is_some() => Outcome::Void,
             _ if comparison.doubt.is_some() => Outcome::Undecided(Doubt::AtomicOrder),
             _ => Outcome::Agrees(comparison.compared),

@@ -15,10 +15,10 @@ use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
 
-pub use self::found::{Found, instructions};
-pub(crate) use self::subject::{Bench, Built, Failure, Outcome, Refusal};
 pub use self::drivers::Drivers;
+pub use self::found::{Found, instructions};
 pub use self::subject::Subject;
+pub(crate) use self::subject::{Bench, Built, Failure, Outcome, Refusal};
 pub use self::summary::Summary;
 pub use self::tool::Tool;
 use crate::generate::{Generated, Theme, generate};

@@ -257,7 +257,9 @@ impl Bench {
         }
         let (run, race) = self.run_original(trial)?;
         let outcome = match driver {
-            Some(driver) if run.fault.is_none() => driver.attempt(self.pair.executables[0].program(), &trial.inputs, trial.subgroup_size)?,
+            Some(driver) if run.fault.is_none() => {
+                driver.attempt(self.pair.executables[0].program(), &trial.inputs, trial.subgroup_size)?
+            }
             _ => self.broken.clone().filter(|_| run.fault.is_none()).map_or(Outcome::Void, Outcome::Fails),
         };
         Ok(Attempt { outcome, races: race.is_some(), work: judge::cost(&run) + trial.size() })

@@ -4,7 +4,9 @@
 //! whole workgroup, so it goes only where each construct around it is *calm*: steered by uniform values, with
 //! no jump out of it.
 
-use lanesim_ir::{Builtin, Case, Func, Inst, InstData, Op, Operand, Owner, Pure, Region, Stage, Target, Type, Value};
+use lanesim_ir::{
+    Builtin, Case, Func, Inst, InstData, Op, Operand, Owner, Pure, Region, Stage, Target, Type, Value,
+};
 
 use super::values::{Facts, Tag};
 use super::{Generator, Scope};

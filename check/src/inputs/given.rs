@@ -152,7 +152,8 @@ impl Interface {
             {
                 // Two programs may give one field two names.
                 let mut seen = std::collections::HashSet::new();
-                let distinct = fields().filter(|field| seen.insert((field.offset, field.ty, &field.dimensions)));
+                let distinct =
+                    fields().filter(|field| seen.insert((field.offset, field.ty, &field.dimensions)));
                 found.push((resource, distinct.collect()));
             } else if let Some(field) = fields().find(is_field) {
                 found.push((resource, vec![field]));

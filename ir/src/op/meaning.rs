@@ -7,6 +7,7 @@ use std::marker::PhantomData;
 
 use half::f16;
 
+use super::elementary::truncated;
 pub use super::pure::types::*;
 use crate::Scalar;
 
@@ -160,6 +161,7 @@ macro_rules! conversions {
                 match ($from::SCALAR, $to::SCALAR) {
                     // Going through f32 would round twice.
                     (Scalar::F64, Scalar::F16) => f16::from_f64(f64::from_bits(bits)).to_bits().into(),
+                    (Scalar::F32, Scalar::U32 | Scalar::I32) => truncated(f32::read(bits).into()).into(),
                     _ => $to::write($from::read(bits) as _),
                 }
             }

@@ -3,6 +3,7 @@
 //! `pure.rs` holds the rows of the arithmetic operations with their scalar meanings, `table.rs` the others.
 //! `typing.rs` reads the rows for the builder, the parser and the verifier alike.
 
+mod elementary;
 pub mod meaning;
 mod pure;
 mod table;

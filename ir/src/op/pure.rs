@@ -9,6 +9,7 @@
 
 use half::f16;
 
+use super::elementary::{Elementary, truncated};
 use super::meaning::{Evaluate, Host, Meaning, Operands, Undefined, Visitor};
 use super::{Effect, Gives, OpInfo, Param, Role, Takes};
 use crate::Scalar;
@@ -101,6 +102,7 @@ macro_rules! arithmetic {
             [$variant [$operands $result] $value $(, $undefined $($why)? if $condition)?]);)+)+
 
         impl Pure {
+            #[inline]
             pub(super) fn info(self) -> &'static OpInfo {
                 match self {
                     $(Self::$variant => &const { OpInfo {
@@ -146,6 +148,13 @@ macro_rules! greatest {
     };
 }
 
+/// Processors divide vectors of doubles and not of integers. For 32 bits a double's quotient is exact enough.
+macro_rules! quotient {
+    ($a:ident, $b:ident) => {
+        if V::BITS == 32 { truncated($a as f64 / $b as f64) as V } else { $a.checked_div($b).unwrap_or(0) }
+    };
+}
+
 /// Whether a bit field runs past the end of its integer.
 macro_rules! overruns {
     ($offset:ident, $count:ident) => {
@@ -167,13 +176,13 @@ arithmetic! {
     }
     /// The quotient. Integers round towards zero, and fault on division by zero or overflow.
     Div "div" (a: T, b: T) -> T {
-        integer => a.checked_div(b).unwrap_or(0),
+        integer => quotient!(a, b),
             fault "an integer is divided by zero, or the quotient overflows" if a.checked_div(b).is_none();
         float => a / b;
     }
     /// The remainder with the sign of the dividend. Integers fault as in `div`; a float divisor of 0 gives poison.
     Rem "rem" (a: T, b: T) -> T {
-        integer => a.checked_rem(b).unwrap_or(0),
+        integer => a.wrapping_sub(quotient!(a, b).wrapping_mul(b)),
             fault "an integer is divided by zero, or the quotient overflows" if a.checked_rem(b).is_none();
         float => a - b * (a / b).trunc(), poison if b == 0.0;
     }
@@ -294,19 +303,19 @@ arithmetic! {
     /// Its reciprocal; poison at or below zero, where a kernel has an infinity or NaN.
     Rsqrt "rsqrt" (a: T) -> T { float => (1.0 / (a as f64).sqrt()) as V, poison if a <= 0.0; }
     /// e to the power.
-    Exp "exp" (a: T) -> T { float => M::exp(a); }
+    Exp "exp" (a: T) -> T { float => Elementary::exp(a); }
     /// 2 to the power.
-    Exp2 "exp2" (a: T) -> T { float => M::exp2(a); }
+    Exp2 "exp2" (a: T) -> T { float => Elementary::exp2(a); }
     /// The natural logarithm; poison at or below zero.
-    Log "log" (a: T) -> T { float => M::log(a), poison if a <= 0.0; }
+    Log "log" (a: T) -> T { float => Elementary::log(a), poison if a <= 0.0; }
     /// The binary logarithm; poison at or below zero.
-    Log2 "log2" (a: T) -> T { float => M::log2(a), poison if a <= 0.0; }
+    Log2 "log2" (a: T) -> T { float => Elementary::log2(a), poison if a <= 0.0; }
     /// `a` to the power `b`; poison if `a` is negative, or is 0 and `b` is not positive.
-    Pow "pow" (a: T, b: T) -> T { float => M::pow(a, b), poison if a < 0.0 || (a == 0.0 && b <= 0.0); }
+    Pow "pow" (a: T, b: T) -> T { float => Elementary::pow(a, b), poison if a < 0.0 || (a == 0.0 && b <= 0.0); }
     /// The sine.
-    Sin "sin" (a: T) -> T { float => M::sin(a); }
+    Sin "sin" (a: T) -> T { float => Elementary::sin(a); }
     /// The cosine.
-    Cos "cos" (a: T) -> T { float => M::cos(a); }
+    Cos "cos" (a: T) -> T { float => Elementary::cos(a); }
     /// The tangent.
     Tan "tan" (a: T) -> T { float => M::tan(a); }
     /// The arc sine; poison beyond 1 in magnitude.

@@ -29,6 +29,7 @@ macro_rules! operations {
             pub(super) const OTHERS: &'static [Self] = &[$(Self::$variant),+];
 
             /// Its row of the table.
+            #[inline]
             pub fn info(self) -> &'static OpInfo {
                 match self {
                     Self::Pure(op) => op.info(),

@@ -8,11 +8,10 @@ use lanesim_ir::meaning::{Meaning, Visitor, canonical};
 use lanesim_ir::{Pure, Scalar};
 
 use super::Machine;
-use super::lanes::fill_cluster;
 use crate::code::{Cluster, Span, Step};
 use crate::mask::{Active, Mask};
 use crate::rows::Rows;
-use crate::simd::{BLOCK, VECTOR, VECTORS, baseline};
+use crate::simd::{VECTOR, VECTORS, baseline, has_wide_registers, lane_numbers, permute};
 
 /// Computes a step's outputs, but not their poison.
 pub(crate) type Combiner = fn(Level, &mut Rows, &Active, &Step, &Scan);
@@ -93,41 +92,79 @@ fn earlier<const BACK: usize, S: Simd>(values: Words<S>, place: u32x16<S>, fill:
     choose(place.simd_ge((VECTOR - BACK) as u32), moved, fill)
 }
 
+/// The inclusive scan of each cluster of a vector.
+#[inline(always)]
+fn scan_vector<M: Meaning, S: Simd>(
+    simd: S,
+    mut values: Words<S>,
+    place: u32x16<S>,
+    identity: Words<S>,
+) -> Words<S> {
+    values = apply::<M, S>(simd, earlier::<15, S>(values, place, identity), values);
+    values = apply::<M, S>(simd, earlier::<14, S>(values, place, identity), values);
+    values = apply::<M, S>(simd, earlier::<12, S>(values, place, identity), values);
+    apply::<M, S>(simd, earlier::<8, S>(values, place, identity), values)
+}
+
+/// Gives each lane the value of the one at `places`. Only as many words as `M` has are moved.
+#[inline(always)]
+fn pick<M: Meaning, S: Simd>(mut values: Words<S>, places: u32x16<S>) -> Words<S> {
+    for word in &mut values[..M::RESULT.words()] {
+        if has_wide_registers(places.simd) {
+            *word = permute([*word; 2], places);
+        } else {
+            let (given, mut picked) = (**word, *places);
+            for place in &mut picked {
+                *place = given[*place as usize % VECTOR];
+            }
+            *word = u32x16::load_array(places.simd, picked);
+        }
+    }
+    values
+}
+
 #[inline(always)]
 fn compute<M: Meaning, S: Simd>(simd: S, rows: &mut Rows, active: &Active, step: &Step, scan: &Scan) {
     let (size, words) = (scan.size, M::RESULT.words());
     let identity =
         [u32x16::splat(simd, scan.identity as u32), u32x16::splat(simd, (scan.identity >> 32) as u32)];
-    let place = u32x16::load_array(simd, std::array::from_fn(|lane| lane as u32)) & (size as u32 - 1);
+    let (place, last) =
+        (lane_numbers(simd) & (size as u32 - 1), (lane_numbers(simd) | (size as u32 - 1)) & 15);
     let mut outputs =
         [rows.take(step.outputs[0]), if words == 2 { rows.take(step.outputs[1]) } else { Box::default() }];
     let inputs = [rows[step.inputs[0]].blocks(), rows[step.inputs[words - 1]].blocks()];
+    // Integers may combine in any order, so a reduction scans only once, after combining its vectors.
+    let (stacks, vectors) = (scan.span == Span::All && !M::RESULT.is_float(), size.div_ceil(VECTOR));
     let mut carried = identity;
     for block in Active::new(active.mask.spread(size)).blocks() {
+        let given = [inputs[0].get(block), inputs[1].get(block)];
         for vector in 0..VECTORS {
-            let start = block * BLOCK + vector * VECTOR;
+            let number = block * VECTORS + vector;
+            let (is_first, is_last) = (number & (vectors - 1) == 0, (number + 1) & (vectors - 1) == 0);
             let lanes = mask32x16::from_bitmask(simd, active.mask.word(block) >> (vector * VECTOR));
-            let given =
-                [inputs[0].get(block).vector(simd, vector), inputs[1].get(block).vector(simd, vector)];
-            let mut values = choose(lanes, given, identity);
-            values = apply::<M, S>(simd, earlier::<15, S>(values, place, identity), values);
-            values = apply::<M, S>(simd, earlier::<14, S>(values, place, identity), values);
-            values = apply::<M, S>(simd, earlier::<12, S>(values, place, identity), values);
-            values = apply::<M, S>(simd, earlier::<8, S>(values, place, identity), values);
-            carried = if start & (size - 1) == 0 { identity } else { carried };
-            values = apply::<M, S>(simd, carried, values);
-            let results =
-                if scan.span == Span::Exclusive { earlier::<15, S>(values, place, carried) } else { values };
+            let mut values =
+                choose(lanes, [given[0].vector(simd, vector), given[1].vector(simd, vector)], identity);
+            let before = if is_first { identity } else { carried };
+            if stacks {
+                carried = apply::<M, S>(simd, before, values);
+                if is_last {
+                    carried = pick::<M, S>(scan_vector::<M, S>(simd, carried, place, identity), last);
+                }
+            } else {
+                values = apply::<M, S>(simd, before, scan_vector::<M, S>(simd, values, place, identity));
+                carried = pick::<M, S>(values, last);
+            }
             for word in 0..words {
-                carried[word] = u32x16::splat(simd, values[word][VECTOR - 1]);
-                if scan.span != Span::All {
-                    outputs[word][block].0[vector] = *results[word];
-                } else if size < VECTOR {
-                    for last in (size - 1..VECTOR).step_by(size) {
-                        fill_cluster(simd, &mut outputs[word], start + last, size, values[word][last]);
+                let output: &mut [[u32; VECTOR]] = bytemuck::cast_slice_mut(&mut outputs[word]);
+                match scan.span {
+                    Span::Inclusive => output[number] = *values[word],
+                    Span::Exclusive => output[number] = *earlier::<15, S>(values, place, before)[word],
+                    Span::All if is_last => {
+                        for vector in &mut output[number + 1 - vectors..=number] {
+                            *vector = *carried[word];
+                        }
                     }
-                } else if (start + VECTOR) & (size - 1) == 0 {
-                    fill_cluster(simd, &mut outputs[word], start, size, values[word][VECTOR - 1]);
+                    Span::All => {}
                 }
             }
         }

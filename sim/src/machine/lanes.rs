@@ -7,11 +7,11 @@ use lanesim_ir::meaning::canonical;
 use super::Machine;
 use crate::code::{Cluster, Step};
 use crate::mask::{Bits, Mask};
-use crate::simd::{BLOCK, Block, VECTOR, VECTORS};
+use crate::simd::{BLOCK, Block, VECTOR, VECTORS, has_wide_registers, lane_numbers, permute};
 
 /// Gives `value` to every lane of the cluster of `size` that `lane` is in.
 #[inline(always)]
-pub(super) fn fill_cluster<S: Simd>(simd: S, blocks: &mut [Block], lane: usize, size: usize, value: u32) {
+fn fill_cluster<S: Simd>(simd: S, blocks: &mut [Block], lane: usize, size: usize, value: u32) {
     let vectors: &mut [[u32; VECTOR]] = bytemuck::cast_slice_mut(blocks);
     let start = lane & !(size - 1);
     let vector = &mut vectors[start / VECTOR];
@@ -98,8 +98,18 @@ impl Machine<'_> {
             vectorized!(self.level, simd => {
                 for block in active.blocks() {
                     let wanted = wanted.blocks().get(block);
-                    for (bit, word) in blocks[block].lanes_mut().iter_mut().enumerate() {
-                        *word = input.word(source(block * BLOCK + bit, wanted.lanes()[bit]));
+                    if has_wide_registers(simd) && size <= 2 * VECTOR {
+                        let given = input.blocks().get(block);
+                        for vector in 0..VECTORS {
+                            let own = lane_numbers(simd) + (vector % 2 * VECTOR) as u32;
+                            let places = own & !(size as u32 - 1) | wanted.vector(simd, vector) & (size as u32 - 1);
+                            let pair = [given.vector(simd, vector & !1), given.vector(simd, vector | 1)];
+                            blocks[block].0[vector] = *permute(pair, places);
+                        }
+                    } else {
+                        for (bit, word) in blocks[block].lanes_mut().iter_mut().enumerate() {
+                            *word = input.word(source(block * BLOCK + bit, wanted.lanes()[bit]));
+                        }
                     }
                     for vector in 0..VECTORS {
                         let beyond = wanted.vector(simd, vector).simd_ge(size as u32).to_bitmask();

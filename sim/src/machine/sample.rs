@@ -10,7 +10,7 @@ use crate::bound::Items;
 use crate::code::{SampleInput, Sampling, Step};
 use crate::rows::{RowId, Rows};
 use crate::sampler::{Operands, Unit};
-use crate::simd::{BLOCK, VECTOR, VECTORS};
+use crate::simd::{BLOCK, Block, VECTOR, VECTORS};
 
 /// Sixteen lanes of a batch, of which some may be the same.
 #[derive(Clone, Copy)]
@@ -37,6 +37,34 @@ impl Operands for Packed<'_> {
     }
 }
 
+#[inline(always)]
+fn sample_lanes<S: Simd, const USUAL: bool>(
+    simd: S,
+    unit: &Unit<'_, USUAL>,
+    all: Packed<'_>,
+    lanes: &[u16],
+    outputs: &mut [Option<Box<[Block]>>; 4],
+) {
+    for lanes in lanes.as_chunks::<VECTOR>().0 {
+        let first = usize::from(lanes[0]);
+        let is_vector = first % VECTOR == 0
+            && usize::from(lanes[VECTOR - 1]) == first + VECTOR - 1
+            && lanes[VECTOR - 2] != lanes[VECTOR - 1];
+        let results = unit.run(simd, &Packed { lanes, is_vector, ..all });
+        for (blocks, result) in outputs.iter_mut().zip(results) {
+            let Some(blocks) = blocks else { break };
+            if is_vector {
+                blocks[first / BLOCK].0[first / VECTOR % VECTORS] = *result;
+            } else {
+                let words: &mut [u32] = bytemuck::cast_slice_mut(blocks);
+                for (&lane, word) in lanes.iter().zip(*result) {
+                    words[usize::from(lane)] = word;
+                }
+            }
+        }
+    }
+}
+
 impl Machine<'_> {
     pub(super) fn fetch(&mut self, step: &Step, texture: usize) {
         let Items::Textures(textures) = &self.dispatch.bound.resources[texture] else { return };
@@ -59,29 +87,18 @@ impl Machine<'_> {
         };
         let unit = Unit { sampling, textures, samplers };
         let lanes = &mut self.packed_lanes;
-        self.active.list(lanes);
+        vectorized!(self.level, _simd => self.active.list(lanes));
         lanes.resize(lanes.len().next_multiple_of(VECTOR), lanes.last().copied().unwrap_or(0));
 
         let mut outputs: [_; 4] =
             std::array::from_fn(|at| step.outputs.get(at).map(|&row| self.rows.take(row)));
-        vectorized!(self.level, simd => {
-            for lanes in lanes.as_chunks::<VECTOR>().0 {
-                let first = usize::from(lanes[0]);
-                let is_vector = first % VECTOR == 0 && usize::from(lanes[VECTOR - 1]) == first + VECTOR - 1
-                    && lanes[VECTOR - 2] != lanes[VECTOR - 1];
-                let results = unit.run(simd, &Packed { rows: &self.rows, inputs: &step.inputs, lanes, is_vector });
-                for (blocks, result) in outputs.iter_mut().flatten().zip(results) {
-                    if is_vector {
-                        blocks[first / BLOCK].0[first / VECTOR % VECTORS] = *result;
-                    } else {
-                        let words: &mut [u32] = bytemuck::cast_slice_mut(blocks);
-                        for (&lane, word) in lanes.iter().zip(*result) {
-                            words[usize::from(lane)] = word;
-                        }
-                    }
-                }
-            }
-        });
+        let all = Packed { rows: &self.rows, inputs: &step.inputs, lanes: &[0; VECTOR], is_vector: false };
+        if unit.is_usual() {
+            let unit = unit.assuming_usual();
+            vectorized!(self.level, simd => sample_lanes(simd, &unit, all, lanes, &mut outputs));
+        } else {
+            vectorized!(self.level, simd => sample_lanes(simd, &unit, all, lanes, &mut outputs));
+        }
         step.outputs
             .iter()
             .zip(outputs.into_iter().flatten())

@@ -6,7 +6,7 @@
 
 use std::cell::Cell;
 use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use fearless_simd::{mask32x16, prelude::*, u32x16};
 
@@ -14,7 +14,7 @@ use crate::cells::Writable;
 use crate::code::Transfer;
 use crate::mask::{Active, Bits};
 use crate::rows::Row;
-use crate::simd::{BLOCK, Block, VECTOR, VECTORS, has_wide_registers, lane_numbers};
+use crate::simd::{BLOCK, Block, VECTOR, VECTORS, has_wide_registers, lane_numbers, permute};
 
 /// A word of memory.
 pub(super) trait Word: Sized {
@@ -177,8 +177,7 @@ fn read_nearby<S: Simd, W: Word>(
     if !within.simd_lt(2 * VECTOR as u32).all_true() {
         return None;
     }
-    let bytes = (within * 0x0404_0404 + 0x0302_0100).to_bytes();
-    Some(W::get_vector(simd, low).concat_swizzle_dyn(W::get_vector(simd, high), bytes))
+    Some(permute([W::get_vector(simd, low), W::get_vector(simd, high)], within))
 }
 
 /// Gives each of a block's `lanes` the word at its place.
@@ -202,6 +201,33 @@ pub(super) fn gather_block<S: Simd, W: Word>(
     }
     let (places, read) = (places.lanes(), read.lanes_mut());
     each_lane!(lane in scattered => read[lane] = words.get(places[lane] as usize)?.get());
+    Some(())
+}
+
+/// As [`gather_block`], but each lane has chosen an item. None of them is shorter than `shortest`.
+#[inline(always)]
+#[allow(unsafe_code, reason = "two tests for each lane would take as long as its load")]
+fn gather_across<I: Item>(
+    items: &[I],
+    shortest: usize,
+    [chosen, places]: [&[u32; BLOCK]; 2],
+    lanes: u64,
+    read: &mut [u32; BLOCK],
+) -> Option<()> {
+    let (mut last_item, mut last_place) = (0, 0);
+    for lane in 0..BLOCK {
+        (last_item, last_place) = (chosen[lane].max(last_item), places[lane].max(last_place));
+    }
+    if (last_item as usize) < items.len() && (last_place as usize) < shortest {
+        each_lane!(lane in lanes => {
+            // SAFETY: every lane's item is one of `items`, and its place is within the shortest of them.
+            read[lane] = unsafe { items.get_unchecked(chosen[lane] as usize).words().get_unchecked(places[lane] as usize) }.get();
+            // Without this the compiler makes a gather instruction of the loop, which is slower.
+            std::sync::atomic::compiler_fence(SeqCst);
+        });
+    } else {
+        each_lane!(lane in lanes => read[lane] = items.get(chosen[lane] as usize)?.words().get(places[lane] as usize)?.get());
+    }
     Some(())
 }
 
@@ -262,6 +288,9 @@ impl Addresses<'_> {
         lanes: &Active,
         blocks: &mut [Block],
     ) -> Option<()> {
+        let lengths = items.iter().map(|item| item.words().len());
+        let shortest =
+            if self.items.is_uniform() || items.len() > BLOCK { 0 } else { lengths.min().unwrap_or(0) };
         for block in lanes.blocks() {
             let (places, lanes, read) =
                 (self.places(simd, block), lanes.mask.word(block), &mut blocks[block]);
@@ -269,10 +298,7 @@ impl Addresses<'_> {
             if self.items.is_uniform() {
                 gather_block(simd, items.get(chosen[0] as usize)?.words(), &places, lanes, read)?;
             } else {
-                let (places, read) = (places.lanes(), read.lanes_mut());
-                each_lane!(lane in lanes => {
-                    read[lane] = items.get(chosen[lane] as usize)?.words().get(places[lane] as usize)?.get()
-                });
+                gather_across(items, shortest, [chosen, places.lanes()], lanes, read.lanes_mut())?;
             }
         }
         Some(())

@@ -3,13 +3,14 @@
 use super::Machine;
 use super::memory::spans;
 use crate::Cell;
-use crate::cells::byte_bits;
+use crate::cells::{ALL_BYTES, byte_bits};
 use crate::code::{MemoryId, Scope, Step, Touch, Transfer};
 use crate::mask::Mask;
 use crate::races::{Event, Races};
 
 impl Machine<'_> {
     /// The cell that holds a word of an item.
+    #[inline]
     pub(super) fn cell(&self, memory: MemoryId, item: u32, word: usize) -> Cell {
         match memory {
             MemoryId::Local(local) => {
@@ -31,26 +32,40 @@ impl Machine<'_> {
     pub(super) fn watch(&mut self, step: &Step, transfer: &Transfer, touch: Touch, races: &mut Races<'_>) {
         let time = races.tick();
         let mut racy = Mask::NONE;
-        for lane in self.active.mask.lanes() {
-            // Nothing that a helper reads can be seen, unless a derivative carries it to a live lane.
-            let is_helper = self.helpers.contains(lane);
-            let invocation = self.geometry.invocation(self.batch, lane) as u32;
-            for part in 0..transfer.parts as usize {
-                let addresses = self.addresses(step, transfer, part);
-                let written =
-                    step.inputs.get(2 + part).and_then(|&row| self.rows[row].get(lane)).unwrap_or(0);
-                let (spans, shift) = spans(addresses, lane);
-                for (index, (word, bytes)) in spans.enumerate() {
+        for part in 0..transfer.parts as usize {
+            let (addresses, values) =
+                (self.addresses(step, transfer, part), step.inputs.get(2 + part).map(|&row| &self.rows[row]));
+            racy |= self.active.mask.filter(|lane| {
+                let invocation = self.geometry.invocation(self.batch, lane) as u32;
+                let written = values.and_then(|values| values.get(lane)).unwrap_or(0);
+                let mut is_racy = false;
+                let mut touch_word = |word, bytes, value| {
                     let cell = self.cell(transfer.memory, addresses.items.word(lane), word);
-                    let value = (u64::from(written) << shift >> (32 * index)) as u32 & byte_bits(bytes);
-                    let event = Event { inst: step.inst, invocation, time, bytes, touch, value };
+                    // Nothing that a helper reads can be seen, unless a derivative carries it to a live lane.
                     if races.is_known(cell) {
-                        racy.set(lane, true);
-                    } else if !is_helper {
-                        races.access(transfer.memory, cell, event);
+                        is_racy = true;
+                    } else if !self.helpers.contains(lane) {
+                        races.access(
+                            transfer.memory,
+                            cell,
+                            Event { inst: step.inst, invocation, time, bytes, touch, value },
+                        );
+                    }
+                };
+                if transfer.whole_words {
+                    touch_word(addresses.byte(lane) / 4, ALL_BYTES, written);
+                } else {
+                    let (spans, shift) = spans(addresses, lane);
+                    for (index, (word, bytes)) in spans.enumerate() {
+                        touch_word(
+                            word,
+                            bytes,
+                            (u64::from(written) << shift >> (32 * index)) as u32 & byte_bits(bytes),
+                        );
                     }
                 }
-            }
+                is_racy
+            });
         }
         self.give_bits(step, racy);
     }

@@ -12,6 +12,8 @@ mod taps;
 
 use fearless_simd::{f32x16, mask32x16, prelude::*, u32x16};
 
+use lanesim_ir::Shape;
+
 use crate::bound::Textures;
 use crate::code::{SampleInput, SampleResult, Sampling};
 use crate::simd::VECTOR;
@@ -86,8 +88,9 @@ fn log2<S: Simd>(values: f32x16<S>) -> f32x16<S> {
     exponent + t * series * (2.0 * std::f32::consts::LOG2_E)
 }
 
-/// One sampling step, with what is bound for it.
-pub(crate) struct Unit<'a> {
+/// One sampling step, with what is bound for it. With `USUAL` it is known to filter 2D textures of RGBA8, and the
+/// same code is compiled without all that they do not need.
+pub(crate) struct Unit<'a, const USUAL: bool = false> {
     pub sampling: &'a Sampling,
     pub textures: &'a Textures<'a>,
     pub samplers: &'a [Sampler],
@@ -99,17 +102,46 @@ struct Request<S: Simd> {
     sampler: u32x16<S>,
     /// The size of the base level.
     size: [u32x16<S>; 3],
-    /// How many of `position` count; two on a cube, whose face is in `slice`.
-    axes: usize,
     position: [f32x16<S>; 3],
     slice: f32x16<S>,
     linear: mask32x16<S>,
 }
 
-impl Unit<'_> {
+impl<'a> Unit<'a> {
+    pub fn is_usual(&self) -> bool {
+        self.textures.all_rgba8 && self.assuming_usual().sampling() == *self.sampling
+    }
+
+    pub fn assuming_usual(&self) -> Unit<'a, true> {
+        Unit { sampling: self.sampling, textures: self.textures, samplers: self.samplers }
+    }
+}
+
+impl<const USUAL: bool> Unit<'_, USUAL> {
+    #[inline(always)]
+    fn sampling(&self) -> Sampling {
+        let (shape, result) = (Shape::D2, SampleResult::Filtered);
+        if USUAL {
+            Sampling { shape, result, compares: false, integer: false, ..*self.sampling }
+        } else {
+            *self.sampling
+        }
+    }
+
+    /// How many components of a position count: two on a cube, whose face is in the slice.
+    #[inline(always)]
+    fn axes(&self) -> usize {
+        self.sampling().shape.axes() - usize::from(self.sampling().shape.is_cube())
+    }
+
+    #[inline(always)]
+    fn all_rgba8(&self) -> bool {
+        USUAL || self.textures.all_rgba8
+    }
+
     #[inline(always)]
     pub fn run<S: Simd>(&self, simd: S, operands: &impl Operands) -> [u32x16<S>; 4] {
-        let Sampling { shape, result, integer, .. } = *self.sampling;
+        let Sampling { shape, result, integer, .. } = self.sampling();
         let zero = f32x16::splat(simd, 0.0);
         let texture = operands.words(simd, SampleInput::Texture, 0);
         let sampler = operands.words(simd, SampleInput::Sampler, 0);
@@ -123,7 +155,6 @@ impl Unit<'_> {
             texture,
             sampler,
             size,
-            axes: shape.axes() - usize::from(shape.is_cube()),
             position: [zero; 3],
             slice: zero,
             linear: mask32x16::splat(simd, true),
@@ -131,7 +162,7 @@ impl Unit<'_> {
         let mut gradients = [[zero; 3]; 2];
         for (axis, position) in request.position.iter_mut().enumerate().take(shape.axes()) {
             *position = operands.floats(simd, SampleInput::Position, axis);
-            if self.sampling.gradients {
+            if self.sampling().gradients {
                 gradients[0][axis] = operands.floats(simd, SampleInput::Ddx, axis);
                 gradients[1][axis] = operands.floats(simd, SampleInput::Ddy, axis);
             }
@@ -188,10 +219,10 @@ impl Unit<'_> {
         gradients: &[[f32x16<S>; 3]; 2],
     ) -> (f32x16<S>, f32x16<S>) {
         let simd = request.texture.simd;
-        let base = if self.sampling.gradients {
+        let base = if self.sampling().gradients {
             let mut squares = [f32x16::splat(simd, 0.0); 2];
             for (square, gradient) in squares.iter_mut().zip(gradients) {
-                for (&change, size) in gradient.iter().zip(request.size).take(request.axes) {
+                for (&change, size) in gradient.iter().zip(request.size).take(self.axes()) {
                     let texels = without_nan(change) * to_floats(size);
                     *square += texels * texels;
                 }
@@ -209,17 +240,18 @@ impl Unit<'_> {
     }
 
     /// What a channel holds when it is 1. RGBA8 is filtered as bytes, which saves converting every tap.
+    #[inline(always)]
     fn one(&self) -> f32 {
-        if self.textures.all_rgba8 { 255.0 } else { 1.0 }
+        if self.all_rgba8() { 255.0 } else { 1.0 }
     }
 
     #[inline(always)]
     fn finish<S: Simd>(&self, texel: [f32x16<S>; 4]) -> [u32x16<S>; 4] {
         let mut words = [texel[0].to_bits(); 4];
         for (word, mut channel) in words.iter_mut().zip(texel) {
-            if self.textures.all_rgba8 && !self.sampling.compares {
+            if self.all_rgba8() && !self.sampling().compares {
                 channel /= self.one();
-            } else if !self.sampling.integer {
+            } else if !self.sampling().integer {
                 channel = channel.is_nan().select(f32x16::splat(channel.simd, f32::NAN), channel);
             }
             *word = channel.to_bits();

@@ -42,7 +42,14 @@ fn wrap<S: Simd>(index: f32x16<S>, size: f32x16<S>, modes: u32x16<S>) -> (f32x16
     ((repeats | mirrors).select(mirrored, clamped), outside)
 }
 
-impl Unit<'_> {
+impl<S: Simd> Request<S> {
+    #[inline(always)]
+    fn blend(&self, lower: f32x16<S>, upper: f32x16<S>, weight: f32x16<S>) -> f32x16<S> {
+        self.linear.select(lower + (upper - lower) * weight, lower)
+    }
+}
+
+impl<const USUAL: bool> Unit<'_, USUAL> {
     #[inline(always)]
     fn footprint<S: Simd>(
         &self,
@@ -59,14 +66,14 @@ impl Unit<'_> {
             outside: [[inside; 2]; 3],
             weights: [zero; 3],
         };
-        for axis in 0..request.axes {
+        for axis in 0..self.axes() {
             let size = to_floats((request.size[axis] >> level).max(1));
             let offset = to_floats(operands.words(simd, SampleInput::Offset, axis));
             let scaled = without_nan(request.position[axis] * size) + offset;
             let scaled = clamp(request.linear.select(scaled - 0.5, scaled), -FARTHEST, FARTHEST);
             let lower = scaled.floor();
             (footprint.size[axis], footprint.weights[axis]) = (size, scaled - lower);
-            if self.sampling.shape.is_cube() {
+            if self.sampling().shape.is_cube() {
                 let lower =
                     request.linear.select(clamp(lower, -1.0, size - 1.0), clamp(lower, 0.0, size - 1.0));
                 footprint.coordinates[axis] = [lower, lower + 1.0];
@@ -94,7 +101,7 @@ impl Unit<'_> {
         let sides = [corner & 1, corner >> 1 & 1, corner >> 2 & 1];
         let [x, y, z] = &footprint.coordinates;
         let place = [x[sides[0]], y[sides[1]], z[sides[2]]];
-        if self.sampling.shape.is_cube() {
+        if self.sampling().shape.is_cube() {
             return self.cube_texel(request, operands, footprint, place);
         }
         let outside =
@@ -123,7 +130,7 @@ impl Unit<'_> {
             if index == 0 {
                 (first, mean) = (texel, texel);
             }
-            if self.sampling.integer || !is_corner.any_true() {
+            if self.sampling().integer || !is_corner.any_true() {
                 break;
             }
             for channel in 0..4 {
@@ -150,17 +157,18 @@ impl Unit<'_> {
         let simd = row.simd;
         if outside.any_true() {
             let border = pick(self.samplers, request.sampler, |sampler| sampler.border as u32);
-            let one = f32x16::splat(simd, if self.sampling.integer { f32::from_bits(1) } else { self.one() });
+            let one =
+                f32x16::splat(simd, if self.sampling().integer { f32::from_bits(1) } else { self.one() });
             for (index, channel) in texel.iter_mut().enumerate() {
                 let is_one =
                     border.simd_ge(if index == 3 { Border::OpaqueBlack } else { Border::OpaqueWhite } as u32);
                 *channel = outside.select(is_one.select(one, f32x16::splat(simd, 0.0)), *channel);
             }
         }
-        if self.sampling.compares {
+        if self.sampling().compares {
             let (depth, mut reference) =
                 (texel[0] / self.one(), operands.floats(simd, SampleInput::Reference, 0));
-            if self.textures.all_rgba8 {
+            if self.all_rgba8() {
                 reference = clamp(reference, 0.0, 1.0);
             }
             let one = u32x16::splat(simd, 1);
@@ -178,7 +186,7 @@ impl Unit<'_> {
     fn read<S: Simd>(&self, levels: u32x16<S>, indices: u32x16<S>) -> [f32x16<S>; 4] {
         let (simd, levels, indices) = (levels.simd, *levels, *indices);
         let mut channels = [[0; VECTOR]; 4];
-        if self.textures.all_rgba8 {
+        if self.all_rgba8() {
             for lane in 0..VECTOR {
                 channels[0][lane] = self.textures.levels[levels[lane] as usize].0[indices[lane] as usize];
             }
@@ -213,7 +221,11 @@ impl Unit<'_> {
         level: u32x16<S>,
     ) -> [f32x16<S>; 4] {
         let footprint = self.footprint(request, operands, level);
-        let axes = if request.linear.any_true() { request.axes } else { 0 };
+        let axes = if request.linear.any_true() { self.axes() } else { 0 };
+        let [x, y, _] = &footprint.outside;
+        if USUAL && axes > 0 && !(x[0] | x[1] | y[0] | y[1]).any_true() {
+            return self.bilinear(request, &footprint);
+        }
         // Corners are blended as a binary counter carries: `lower[axis]` waits for its upper neighbour.
         let mut texel = [footprint.weights[0]; 4];
         let mut lower = [texel; 4];
@@ -222,10 +234,42 @@ impl Unit<'_> {
             let carries = corner.trailing_ones() as usize;
             for axis in 0..carries {
                 for (upper, lower) in texel.iter_mut().zip(lower[axis]) {
-                    *upper = request.linear.select(lower + (*upper - lower) * footprint.weights[axis], lower);
+                    *upper = request.blend(lower, *upper, footprint.weights[axis]);
                 }
             }
             lower[carries] = texel;
+        }
+        texel
+    }
+
+    /// What [`Self::filter`] gives for four texels of RGBA8, reading each lane's together.
+    #[inline(always)]
+    fn bilinear<S: Simd>(&self, request: &Request<S>, footprint: &Footprint<S>) -> [f32x16<S>; 4] {
+        let ([x, y, _], simd) = (&footprint.coordinates, footprint.level.simd);
+        let (width, levels) = (to_words(footprint.size[0]), *footprint.level);
+        let mut taps = [[0; VECTOR]; 4];
+        for (corner, tap) in taps.iter_mut().enumerate() {
+            *tap = *(to_words(y[corner / 2]) * width + to_words(x[corner % 2]));
+        }
+        for lane in 0..VECTOR {
+            let words = self.textures.levels[levels[lane] as usize].0;
+            for tap in &mut taps {
+                tap[lane] = words[tap[lane] as usize];
+            }
+            // The words stay in memory: moving each into a register's lane is slower than loading them all.
+            std::hint::black_box(&mut taps);
+        }
+        let mut texel = [footprint.weights[0]; 4];
+        for (channel, value) in texel.iter_mut().enumerate() {
+            let mut corners = [*value; 4];
+            for (corner, tap) in corners.iter_mut().zip(&taps) {
+                *corner = to_floats(u32x16::load_array_ref(simd, tap) >> (8 * channel as u32) & 0xff);
+            }
+            let [top, bottom] = [
+                request.blend(corners[0], corners[1], footprint.weights[0]),
+                request.blend(corners[2], corners[3], footprint.weights[0]),
+            ];
+            *value = request.blend(top, bottom, footprint.weights[1]);
         }
         texel
     }

@@ -194,7 +194,12 @@ impl Importer<'_> {
             if self.module.has(self.types[ty].id, Decoration::Block) {
                 let name = self.global_name(id, ty, &format!("variable{}", id.0));
                 let mut own = Memory::new(Space::Workgroup, Vec::new());
-                self.add_fields(ty, Layout::Explicit, FieldPath { name, ..FieldPath::default() }, &mut own.fields)?;
+                self.add_fields(
+                    ty,
+                    Layout::Explicit,
+                    FieldPath { name, ..FieldPath::default() },
+                    &mut own.fields,
+                )?;
                 zeroed = zeroed.max(inst.argument(1).ok().map(|_| own.bytes(0)));
                 all.fields.extend(own.fields);
             }
