@@ -102,6 +102,9 @@ pub struct Trials {
     /// Write a counterexample as a scenario
     #[arg(long, value_name = "FILE")]
     save: Option<PathBuf>,
+    /// Write a counterexample as a web page that steps through it
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
     /// Print one JSON object
     #[arg(long)]
     pub json: bool,
@@ -114,6 +117,9 @@ impl Trials {
 
     /// Saves a report's counterexample if that was asked for, and gives the command that shows it again.
     pub fn keep(&self, report: &Report, origin: Origin<'_>) -> Result<String, Error> {
+        if let (Some(found), Some(path)) = (&report.counterexample, &self.html) {
+            crate::explain::write_counterexample(found, matches!(origin, Origin::Passes(..)), path)?;
+        }
         if let (Some(found), Some(path)) = (&report.counterexample, &self.save) {
             lanesim::write_file(path, scenario::save(found, origin).as_bytes())?;
             return Ok(format!("lanesim replay {}", quoted(&path.to_string_lossy())));

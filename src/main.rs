@@ -2,6 +2,7 @@
 
 mod arguments;
 mod command;
+mod explain;
 mod output;
 
 use std::process::ExitCode;
@@ -47,7 +48,7 @@ enum Command {
     Lower(command::lower::Arguments),
     /// Run one program once
     Run(command::run::Arguments),
-    /// Show a run: instructions down, lanes across
+    /// Show a run lane by lane, in the terminal or as a web page
     Explain(command::explain::Arguments),
     /// Show a kernel's thread payload
     Layout(command::layout::Arguments),

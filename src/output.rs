@@ -83,6 +83,14 @@ pub fn announce(status: Status, text: &str) -> Result<(), Error> {
     write(format_args!("{style}{word}{style:#}{rest}"))
 }
 
+/// Prints lines, each made of pieces in their own styles.
+pub fn print_styled(lines: &[Vec<(Style, String)>]) -> Result<(), Error> {
+    lines.iter().try_for_each(|line| {
+        let pieces = line.iter().map(|(style, text)| format!("{style}{}{style:#}", printable(text)));
+        write(format_args!("{}", pieces.collect::<String>()))
+    })
+}
+
 pub fn print_json(value: &serde_json::Value) -> Result<(), Error> {
     print(&value.to_string().replace(|c: char| c.is_control(), "\u{fffd}"))
 }

@@ -23,12 +23,20 @@ pub struct Place {
     pub source: Option<String>,
     /// The text of that line.
     pub line: Option<String>,
+    /// Its handle.
+    #[serde(skip)]
+    pub inst: Inst,
 }
 
 impl Place {
     pub(crate) fn new(program: &Program, inst: Inst) -> Self {
         let line = program.source_of(inst).and_then(|(_, _, text)| text).map(str::to_owned);
-        Self { instruction: Listing::new(program).inst(inst).to_owned(), source: locate(program, inst), line }
+        Self {
+            instruction: Listing::new(program).inst(inst).to_owned(),
+            source: locate(program, inst),
+            line,
+            inst,
+        }
     }
 }
 
@@ -45,6 +53,9 @@ pub struct Counterexample {
     pub subgroup_size: u32,
     /// The lane that goes wrong, as `lane 1 of subgroup 0`.
     pub lane: Option<String>,
+    /// The same lane, as numbers.
+    #[serde(skip)]
+    pub lane_id: Option<LaneId>,
     /// The output or the word of memory in which that shows.
     pub result: Option<String>,
     /// What the original leaves there.
@@ -92,6 +103,7 @@ impl Counterexample {
             pass: None,
             subgroup_size: trial.subgroup_size,
             lane: None,
+            lane_id: None,
             result: None,
             expected: None,
             actual: None,
@@ -115,6 +127,7 @@ impl Counterexample {
                 found.explain_discard(&rerun, before, invocation)?
             }
         }
+        found.lane = found.lane_id.map(|lane| lane.to_string());
         Ok(found)
     }
 
@@ -149,7 +162,7 @@ impl Counterexample {
         let writers = [rerun.last_writer(&traced[0], spot)?, rerun.last_writer(&traced[1], spot)?];
         let programs = traced.each_ref().map(Executable::program);
         let Some((lane, _)) = writers[1].or(writers[0]) else { return Ok(()) };
-        self.lane = Some(lane.to_string());
+        self.lane_id = Some(lane);
         let Some((_, store)) = writers[1] else {
             let original = writers[0].map(|(_, store)| Place::new(programs[0], store).instruction);
             self.details.push((
@@ -182,7 +195,7 @@ impl Counterexample {
             fate(!was_discarded),
             if was_discarded { "discards" } else { "keeps" }
         );
-        self.lane = Some(before.run.geometry.lane_of(invocation).to_string());
+        self.lane_id = Some(before.run.geometry.lane_of(invocation));
         let (traced, mut discard) =
             (rerun.pair.variant(usize::from(!was_discarded), |options| options.trace = true), None);
         rerun.observe(&traced, |moment| {
@@ -214,7 +227,7 @@ impl Counterexample {
             self.show_values(interface, spot, expected, actual);
             lane = rerun.last_writer(rerun.pair.on_hardware(), spot)?.map_or(lane, |(writer, _)| writer);
         }
-        self.lane = Some(lane.to_string());
+        self.lane_id = Some(lane);
         if self.result.is_none() && !matches!(fault.rule, Rule::Race { .. }) {
             let (traced, mut written) = (rerun.pair.variant(0, |options| options.trace = true), Vec::new());
             rerun.observe(&traced, |moment| written.extend(moment.written(lane.invocation)))?;

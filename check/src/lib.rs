@@ -10,6 +10,7 @@ mod judge;
 mod lint;
 mod load;
 mod observed;
+mod referee;
 mod report;
 mod rounding;
 pub mod scenario;
@@ -23,9 +24,10 @@ use lanesim_ir::{Device, Mark, Operand, Program};
 use lanesim_lower::Pass;
 
 pub use counterexample::{Counterexample, Place};
-pub use inputs::{Given, Input, Interface, Literal, Pattern};
+pub use inputs::{Given, IndexInput, Input, Interface, Literal, Pattern, pixel_of};
 pub use lint::{Hazard, Lint, lint};
 pub use load::{FILE_BYTES, has_extension, load, load_all, load_device, parse, read_bytes, write_file};
+pub use referee::{Referee, Ruling};
 pub use report::{Coverage, Report, Verdict, describe_fault};
 pub use single::{Execution, execute};
 

@@ -25,14 +25,23 @@ pub struct Execution {
 /// Runs a program at the first of the options' subgroup sizes. Random inputs that send it out of range are
 /// drawn again, more narrowly; no other fault is steered around.
 pub fn execute(executable: &Executable, options: &Options) -> Result<Execution, Error> {
+    execute_with(executable, &Interface::new(&[executable.program()]), options)
+}
+
+/// As [`execute`], with inputs for all of an interface that other programs may share.
+pub(crate) fn execute_with(
+    executable: &Executable,
+    interface: &Interface,
+    options: &Options,
+) -> Result<Execution, Error> {
     let program = executable.program();
-    let (interface, options) = (Interface::new(&[program]), &options.suited_to([program]));
-    let pins = options.given.resolve(&interface).map_err(Error::Input)?;
+    let options = &options.suited_to([program]);
+    let pins = options.given.resolve(interface).map_err(Error::Input)?;
     let settings = Settings { subgroup_size: options.sizes()[0], ..Settings::default() };
     let (mut lessons, mut redraws) = (Lessons::default(), 0);
     loop {
         let drawer = Drawer {
-            interface: &interface,
+            interface,
             lessons: &lessons,
             pins: &pins,
             seed: options.seed,

@@ -79,6 +79,17 @@ impl Moment<'_> {
         self.active.lanes().map(|lane| self.geometry.lane_of(self.geometry.invocation(self.batch, lane)))
     }
 
+    /// The active lanes of the subgroup that starts at an invocation, and its helpers, with a bit for each lane.
+    /// Both are empty if the subgroup is in another batch.
+    pub fn subgroup_masks(&self, first_invocation: u64) -> [u128; 2] {
+        let Some(start) = self.geometry.lane_in(self.batch, first_invocation) else { return [0; 2] };
+        let (size, block) = (self.geometry.subgroup_size, start / 64);
+        [self.active, self.helpers].map(|mask| {
+            let lanes = u128::from(mask.word(block)) | u128::from(mask.word(block + 1)) << 64;
+            lanes >> (start % 64) & u128::MAX >> (128 - size)
+        })
+    }
+
     fn active_lane(&self, invocation: u64) -> Option<usize> {
         self.geometry.lane_in(self.batch, invocation).filter(|&lane| self.active.contains(lane))
     }

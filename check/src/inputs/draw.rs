@@ -22,6 +22,11 @@ pub(super) const OPEN_LENGTH: u32 = 16;
 /// Buffers of each layout behind device addresses.
 const POINTEES: u32 = 4;
 
+/// The column and row of the pixel that a fragment invocation shades: quads fill a tile, row after row.
+pub fn pixel_of(invocation: u32) -> [u32; 2] {
+    [invocation / 4 % (TILE / 2) * 2 + invocation % 2, invocation / (2 * TILE) * 2 + invocation / 2 % 2]
+}
+
 /// One run's worth of choices.
 #[derive(Clone, Debug)]
 pub(crate) struct Trial {
@@ -185,14 +190,12 @@ impl<'a> Drawing<'a> {
             let source = Source::Column(column);
             let mut bounds = self.bounds(source);
             let is_free = bounds == Bounds::default();
-            let pixel =
-                |lane: u32| [lane / 4 % (TILE / 2) * 2 + lane % 2, lane / (2 * TILE) * 2 + lane / 2 % 2];
             let fixed = |value: &dyn Fn(u32) -> u32| (0..count).map(|lane| value(lane).into()).collect();
             low = match column {
                 Column::Builtin(Builtin::FragCoord, axis @ 0..2)
                     if !self.from.pins.bounds.contains_key(&source) =>
                 {
-                    fixed(&|lane| (pixel(lane)[axis as usize] as f32 + 0.5).to_bits())
+                    fixed(&|lane| (pixel_of(lane)[axis as usize] as f32 + 0.5).to_bits())
                 }
                 Column::Builtin(Builtin::VertexIndex, _) if is_free => fixed(&|lane| base_vertex + lane),
                 Column::Builtin(Builtin::InstanceIndex, _) if is_free => {

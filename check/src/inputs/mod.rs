@@ -6,15 +6,18 @@
 
 mod draw;
 mod given;
+mod indices;
 mod interface;
 mod lessons;
 mod numbers;
 mod slice;
 mod textures;
 
+pub use draw::pixel_of;
 pub(crate) use draw::{Drawer, Trial, Variety};
 pub(crate) use given::split_key;
 pub use given::{Given, Input, Literal};
+pub use indices::IndexInput;
 pub use interface::Interface;
 pub(crate) use interface::{Declared, Source, Spot, column_key, each_scalar, read_number, resource_key};
 pub(crate) use lessons::{Lessons, ignores_inputs};
