@@ -3,6 +3,7 @@
 mod arguments;
 mod command;
 mod driver;
+mod explain;
 mod output;
 
 use std::process::ExitCode;
@@ -52,7 +53,7 @@ enum Command {
     Fuzz(command::fuzz::Arguments),
     /// Make a failing scenario as small as it will go
     Reduce(command::reduce::Arguments),
-    /// Show a run: instructions down, lanes across
+    /// Show a run lane by lane, in the terminal or as a web page
     Explain(command::explain::Arguments),
     /// Show a kernel's thread payload
     Layout(command::layout::Arguments),

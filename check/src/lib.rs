@@ -15,6 +15,7 @@ mod lint;
 mod load;
 mod observed;
 mod reduce;
+mod referee;
 mod report;
 mod rounding;
 pub mod scenario;
@@ -28,12 +29,13 @@ use lanesim_ir::{Device, Mark, Operand, Program};
 use lanesim_lower::Pass;
 
 pub use counterexample::{Counterexample, Place};
-pub use inputs::{Given, Input, Interface, Literal, Pattern};
+pub use inputs::{Given, IndexInput, Input, Interface, Literal, Pattern, pixel_of};
 pub use lint::{Hazard, Lint, lint};
 pub use load::{
     FILE_BYTES, has_extension, load, load_all, load_device, load_spirv, parse, read_bytes, write_file,
 };
 pub use reduce::reduce;
+pub use referee::{Referee, Ruling};
 pub use report::{Coverage, Report, Verdict, describe_fault};
 pub use single::{Execution, execute};
 
