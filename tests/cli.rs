@@ -5,7 +5,7 @@ mod common;
 use std::path::Path;
 use std::process::Command;
 
-use common::{Folder, SHADER, lanesim};
+use common::{Folder, Output, SHADER, lanesim};
 use serde_json::Value;
 
 const DOUBLE: &[u8] = b"buffer @data : u32[] binding 0:1

@@ -15,6 +15,10 @@ A GPU runs these pixels together, one in each lane, and can sample only one text
 But each pixel asks for its own. So a loop reads the first lane's index, serves every lane that shares it, \
 and goes round again for the rest.";
 
+const FLAWED_LESSON: &str = "\
+A GPU runs these pixels together, one in each lane, and each pixel asks for its own texture. \
+The pass that should serve them one index at a time has been told to make a mistake.";
+
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -167,6 +171,9 @@ impl Arguments {
                 let (program, given) = explain::lesson()?;
                 options.given = given;
                 match self.chain.passes.iter().any(|pass| pass.starts_with("non-uniform")) {
+                    true if self.chain.flaw.is_some() => {
+                        ("A waterfall loop".to_owned(), FLAWED_LESSON, program)
+                    }
                     true => ("A waterfall loop".to_owned(), LESSON, program),
                     false => ("A texture for each pixel".to_owned(), "", program),
                 }

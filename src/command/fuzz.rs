@@ -70,6 +70,9 @@ pub struct Outside {
     /// How long one run of the tool may take [default: 10]
     #[arg(long, value_name = "S", value_parser = seconds, requires = "tool")]
     tool_seconds: Option<Duration>,
+    /// Also give the tool programs that declare maximal reconvergence or quad control
+    #[arg(long, requires = "tool")]
+    maximal_reconvergence: bool,
     #[command(flatten)]
     driver: OnDriver,
 }
@@ -87,6 +90,7 @@ impl Outside {
         let Some(command) = &self.tool else { return run(fallback) };
         let mut tool = Tool::new(command)?;
         tool.time_limit = self.tool_seconds.unwrap_or(tool.time_limit);
+        tool.maximal_reconvergence = self.maximal_reconvergence;
         run(Subject::Tool(&tool))
     }
 }

@@ -9,7 +9,6 @@ pub struct Code<'a> {
     /// What the views call it.
     pub label: &'static str,
     pub program: &'a Program,
-    pub device: &'a Device,
     pub listing: Listing<'a>,
     /// As its device runs it.
     pub strict: Executable,
@@ -32,7 +31,7 @@ impl<'a> Code<'a> {
         };
         let (strict, lenient, listing) = (compile(false)?, compile(true)?, Listing::new(program));
         let (lines, exits, funcs) = (spans(&listing, program), IdMap::default(), IdMap::default());
-        let mut code = Self { label, program, device, listing, strict, lenient, lines, exits, funcs };
+        let mut code = Self { label, program, listing, strict, lenient, lines, exits, funcs };
         code.find_exits();
         Ok(code)
     }

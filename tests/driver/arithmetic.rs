@@ -41,8 +41,8 @@ fn operand(scalar: Scalar, position: usize, lane: usize, noise: &mut Noise) -> u
         (true, 1) => edges[(lane / 16 + lane / 256) % edges.len()],
         (true, _) => edges[noise.next() as usize % edges.len()],
         _ if scalar.is_float() => Number::from_f64(scalar, noise.between(-scale, scale)).bits,
-        _ if lane % 2 == 0 => noise.next() & scalar.all_ones(),
-        _ => noise.next() % 20 & scalar.all_ones(),
+        _ if lane.is_multiple_of(2) => noise.next() & scalar.all_ones(),
+        _ => (noise.next() % 20) & scalar.all_ones(),
     }
 }
 

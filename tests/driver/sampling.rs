@@ -122,7 +122,7 @@ impl Case {
         let size = match self.shape {
             Shape::D1 => [16, 1, 1],
             Shape::D1Array => [16, 1, 3],
-            Shape::D2 if self.sampler % 3 == 0 => [16, 8, 1],
+            Shape::D2 if self.sampler.is_multiple_of(3) => [16, 8, 1],
             Shape::D2 => [12, 7, 1],
             Shape::Cube => [8, 8, 6],
             Shape::CubeArray => [8, 8, 12],

@@ -7,7 +7,8 @@ use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
-use lanesim_ir::Program;
+use lanesim_ir::{Op, Program};
+use lanesim_spirv::ExportOptions;
 
 use super::Refusal;
 use crate::{Error, read_bytes};
@@ -21,6 +22,8 @@ pub struct Tool {
     words: Vec<String>,
     /// How long one run may take.
     pub time_limit: Duration,
+    /// Whether it knows maximal reconvergence and quad control. If not, it gets no program that needs them.
+    pub maximal_reconvergence: bool,
 }
 
 impl Tool {
@@ -33,13 +36,19 @@ impl Tool {
             Some(file) => Err(Error::Input(format!(
                 "the tool's command has no `{file}`; write it as in 'spirv-opt -O {{in}} -o {{out}}'"
             ))),
-            None => Ok(Self { words, time_limit: Duration::from_secs(10) }),
+            None => Ok(Self { words, time_limit: Duration::from_secs(10), maximal_reconvergence: false }),
         }
     }
 
     /// What the tool makes of a program, and whether that is another module. An error is this machine's fault.
     pub(super) fn rewrite(&self, program: &Program) -> Result<Result<(Program, bool), Refusal>, Error> {
-        let words = match lanesim_spirv::export(program, &Default::default()) {
+        let Self { maximal_reconvergence, .. } = *self;
+        let has_quad_votes =
+            || program.all_insts().any(|inst| matches!(program[inst].op, Op::QuadAll | Op::QuadAny));
+        if !maximal_reconvergence && (has_quad_votes() || !program.exposed_exits().is_empty()) {
+            return Ok(Err(Refusal::Unsupported("it needs --maximal-reconvergence".to_owned())));
+        }
+        let words = match lanesim_spirv::export(program, &ExportOptions { maximal_reconvergence }) {
             Ok(words) => words,
             Err(why) => return Ok(Err(Refusal::Unsupported(why.to_string()))),
         };

@@ -38,7 +38,7 @@ function drawTurns(view) {
       turn.read === lane ? SYMBOLS.read : turn.served.includes(lane) ? SYMBOLS.active : turn.lanes.includes(lane) ? SYMBOLS.waiting : "·";
     const strip = Array.from({ length: view.run.size }, (_, lane) => html("span", {}, symbol(lane)));
     const click = () => turn.first !== null && go(turn.first);
-    return html("li", {}, html("button", { click }, html("span", { class: "strip", "aria-hidden": true }, strip), turn.text));
+    return html("li", {}, html("button", { click }, html("span", { class: "strip", "aria-hidden": true }, strip), html("b", {}, `Turn ${turn.number}. `), turn.text));
   };
   $("turn-section").hidden = view.trace.turns.length === 0;
   put($("turns"), view.trace.turns.map(readTurn).map(draw));

@@ -40,7 +40,10 @@ function drawLane(view, step, lane) {
       class: "value", id: `value-${lane}-${row.id}`, title: `${row.name} = ${text}`, "data-name": row.name,
       "aria-pressed": isChosen, click: () => choose(isChosen ? null : { id: row.id, lane }),
     };
-    return html("button", attributes, text.replace(/^\(|\)$/g, "").replaceAll(", ", "\n"));
+    const components = text.replace(/^\(|\)$/g, "").split(", ");
+    const isColour = row.type === "f32x4" && components.every((each) => each >= 0 && each <= 1);
+    const style = `background: color(srgb ${components.slice(0, 3).map(Number).join(" ")})`;
+    return html("button", attributes, isColour && html("span", { class: "swatch", style }), components.join("\n"));
   };
   return html(
     "div",
@@ -56,7 +59,7 @@ function drawLanes(view, step) {
   const quad = (_, at) => html("div", { class: "quad" }, lanes.slice(4 * at, 4 * at + 4));
   $("lanes").className = classes({ many: lanes.length > 16 });
   put($("lanes"), story.quads ? Array.from({ length: Math.ceil(lanes.length / 4) }, quad) : lanes);
-  const names = [...step.gives, ...step.shows].map((row) => row.name).join(", ");
+  const names = [...step.gives, ...step.shows].filter((row) => !row.constant).map((row) => row.name).join(", ");
   put($("instruction"), lineOf(view.program, step.line)[2], names && html("small", {}, html("br", {}), `Each active lane shows ${names}`));
 }
 

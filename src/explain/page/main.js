@@ -10,7 +10,10 @@ function go(index, chosen = null) {
   if (steps.length === 0) return put($("narration"), "No lane of this subgroup runs.");
   const step = readStep(view.trace, view.index);
   const skipped = step.number - (view.index > 0 ? steps[view.index - 1][0] + 1 : 0);
-  put($("narration"), skipped > 0 && html("i", {}, `${skipped} steps before this one are left out. `), step.note);
+  put($("narration"),
+    skipped > 0 && html("i", {}, `${skipped} steps before this one are left out. `),
+    step.number === view.trace.culprit && html("strong", {}, "It goes wrong here. "),
+    step.note);
   put($("position"), `Step ${step.number + 1} of ${length}`);
   Object.assign($("slider"), { max: steps.length - 1, value: view.index });
   for (const [id, { target }] of Object.entries(MOVES)) $(id)?.setAttribute("aria-disabled", !isMove(target()));
