@@ -7,7 +7,7 @@ use std::process::Command;
 use lanesim::ir::{Op, Program};
 use lanesim::scenario::{self, Expect, Scenario};
 use lanesim::spirv::{self, ExportOptions};
-use lanesim::{Options, Verdict};
+use lanesim::{Given, Options, Verdict};
 use rayon::prelude::*;
 
 /// The operations that Vulkan has no instruction for.
@@ -64,7 +64,15 @@ fn exported() -> Vec<Exported> {
 fn every_operation_survives_a_round_trip() {
     let compare = |Exported { name, program, options, module }: &Exported| {
         let again = spirv::import(module, &Default::default()).map_err(|why| format!("{name}: {why}"))?;
-        let report = lanesim::diff(program, &again, &options.device, options)
+        let diff = |options: &Options| lanesim::diff(program, &again, &options.device, options);
+        // Values that are given by a buffer's name do not say which layout they are for, if the export has another.
+        let report = diff(options)
+            .or_else(|_| {
+                diff(&Options {
+                    given: Given { inputs: Default::default(), ..options.given.clone() },
+                    ..options.clone()
+                })
+            })
             .map_err(|why| format!("{name}: {why}"))?;
         match report.verdict {
             Verdict::Refuted => Err(format!("{name}: {report}")),

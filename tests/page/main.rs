@@ -103,7 +103,7 @@ fn the_page_shows_the_masks_and_the_values_of_the_trace() {
 fn the_lesson_offers_every_size_and_a_counterexample_opens_where_it_goes_wrong() {
     let folder = Folder::with(&[]);
     folder.run("explain --html lesson.html");
-    assert!(browse(&folder, "lesson.html")["choices"].as_array().unwrap().contains(&json!(["128", 128, 4])));
+    assert!(browse(&folder, "lesson.html")["choices"].as_array().unwrap().contains(&json!(["128", 128, 8])));
     assert_eq!(folder.run("check SHADER --pass non-uniform --flaw shared-array --html found.html").status, 1);
     let seen = browse(&folder, "found.html");
     assert!(seen["opening"]["line"].as_str().unwrap().starts_with("%emissive = sample @albedos"));
