@@ -18,6 +18,7 @@ pub struct Number {
 
 impl Number {
     /// `value` rounded to a float type, or truncated and wrapped to an integer one.
+    #[inline(always)]
     pub fn from_f64(scalar: Scalar, value: f64) -> Self {
         let bits = match scalar {
             Scalar::F16 => f16::from_f64(value).to_bits().into(),
@@ -72,6 +73,7 @@ impl Number {
     }
 
     /// The nearest `f64`.
+    #[inline(always)]
     pub fn to_f64(self) -> f64 {
         match self.scalar {
             Scalar::F16 => f16::from_bits(self.bits as u16).into(),

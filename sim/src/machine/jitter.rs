@@ -7,9 +7,12 @@
 use lanesim_ir::{Number, Pure, Scalar};
 
 use super::Machine;
+use crate::Jitter;
 use crate::code::{Inexact, Step};
+use crate::simd::BLOCK;
 
 /// A bijection that spreads each bit over all the others.
+#[inline(always)]
 pub(crate) fn mix(bits: u64) -> u64 {
     let bits = (bits ^ bits >> 31).wrapping_mul(0x9e37_79b9_7f4a_7c15);
     let bits = (bits ^ bits >> 29).wrapping_mul(0xd6e8_feb8_6659_fd93);
@@ -17,6 +20,7 @@ pub(crate) fn mix(bits: u64) -> u64 {
 }
 
 /// Whether an operation that gives a float may round it.
+#[inline(always)]
 fn is_inexact(op: Pure) -> bool {
     use Pure::*;
     !matches!(
@@ -37,6 +41,7 @@ fn is_inexact(op: Pure) -> bool {
 }
 
 /// How far a result may be from `result`.
+#[inline(always)]
 fn allowed_error(op: Option<Pure>, scalar: Scalar, [a, b, c]: [f64; 3], result: f64) -> f64 {
     use Pure::*;
     let (epsilon, tiny) = match scalar {
@@ -74,39 +79,76 @@ fn allowed_error(op: Option<Pure>, scalar: Scalar, [a, b, c]: [f64; 3], result: 
 }
 
 /// Whether a product or a quotient is so near the end of the range that another order could overflow or underflow.
+#[inline(always)]
 fn is_extreme(op: Option<Pure>, scalar: Scalar, values: [f64; 3]) -> bool {
     let large = match scalar {
         Scalar::F16 => return false,
         Scalar::F32 => 1e30,
         _ => 1e250,
     };
-    let is_far = |value: &f64| *value != 0.0 && !(1.0 / large..large).contains(&value.abs());
-    matches!(op, Some(Pure::Mul | Pure::Div | Pure::Fma)) && values.iter().any(is_far)
+    let is_far = |value: f64| (value != 0.0) & ((value.abs() < 1.0 / large) | (value.abs() >= large));
+    matches!(op, Some(Pure::Mul | Pure::Div | Pure::Fma))
+        & (is_far(values[0]) | is_far(values[1]) | is_far(values[2]))
+}
+
+/// One lane's result, and whether it counts as poison. `bits` has the operands, then the result.
+#[inline(always)]
+fn moved(op: Option<Pure>, scalar: Scalar, jitter: Jitter, bits: [u64; 4]) -> (u64, bool) {
+    let number = |bits| Number { scalar, bits }.to_f64();
+    let (operands, value) = ([number(bits[0]), number(bits[1]), number(bits[2])], number(bits[3]));
+    let key = mix(mix(jitter.seed.unwrap_or(0) ^ bits[0]) ^ bits[1] ^ bits[2].rotate_left(32));
+    let is_finite =
+        value.is_finite() & operands[0].is_finite() & operands[1].is_finite() & operands[2].is_finite();
+    let is_poison = jitter.finite & (!is_finite | is_extreme(op, scalar, [operands[0], operands[1], value]));
+    let error = allowed_error(op, scalar, operands, value);
+    let result = Number::from_f64(scalar, if key >> 63 == 0 { value + error } else { value - error }).bits;
+    (if is_finite & jitter.seed.is_some() & op.is_none_or(is_inexact) { result } else { bits[3] }, is_poison)
 }
 
 impl Machine<'_> {
-    pub(super) fn jitter(&mut self, step: &Step, inexact: &Inexact) {
-        let (jitter, scalar) = (self.dispatch.settings.jitter, inexact.scalar);
-        let mut poison = self.rows.poison(&step.inputs);
-        for lane in self.active.mask.lanes() {
-            let (mut operands, mut key) = ([0.0; 3], jitter.seed.unwrap_or(0));
-            let (given, result) = step.inputs.split_at(step.inputs.len() - scalar.words());
-            for (operand, rows) in operands.iter_mut().zip(given.chunks(scalar.words())) {
-                let bits = self.rows.scalar(rows, lane);
-                *operand = Number { scalar, bits }.to_f64();
-                key = mix(key ^ bits);
+    pub(super) fn jitter(&mut self, step: &Step, &Inexact { op, scalar }: &Inexact) {
+        // The commonest are compiled apart, so that they can be vectorised.
+        macro_rules! apart {
+            ($($op:ident)+) => {
+                match (op, scalar) {
+                    $((Some(Pure::$op), Scalar::F32) => {
+                        vectorized!(self.level, _simd => self.move_results(step, Some(Pure::$op), Scalar::F32))
+                    })+
+                    _ => self.move_results(step, op, scalar),
+                }
+            };
+        }
+        apart!(Add Sub Mul Div);
+    }
+
+    #[inline(always)]
+    fn move_results(&mut self, step: &Step, op: Option<Pure>, scalar: Scalar) {
+        let (jitter, words, mut poison) =
+            (self.dispatch.settings.jitter, scalar.words(), self.rows.poison(&step.inputs));
+        let (given, result) = step.inputs.split_at(step.inputs.len() - words);
+        for block in self.active.blocks() {
+            let mut bits = [[0; BLOCK]; 4];
+            for (position, rows) in given.chunks(words).take(3).enumerate().chain([(3, result)]) {
+                for (word, &row) in rows.iter().enumerate() {
+                    for (bits, &part) in
+                        bits[position].iter_mut().zip(self.rows[row].blocks().get(block).lanes())
+                    {
+                        *bits |= u64::from(part) << (32 * word);
+                    }
+                }
             }
-            let mut result = Number { scalar, bits: self.rows.scalar(result, lane) };
-            let value = result.to_f64();
-            if !(value.is_finite() && operands.iter().all(|operand| operand.is_finite())) {
-                poison.set(lane, poison.contains(lane) || jitter.finite);
-            } else if jitter.finite && is_extreme(inexact.op, scalar, [operands[0], operands[1], value]) {
-                poison.set(lane, true);
-            } else if jitter.seed.is_some() && inexact.op.is_none_or(is_inexact) {
-                let error = allowed_error(inexact.op, scalar, operands, value);
-                result = Number::from_f64(scalar, if key >> 63 == 0 { value + error } else { value - error });
+            let mut spoilt = 0;
+            for lane in 0..BLOCK {
+                let (result, is_poison) =
+                    moved(op, scalar, jitter, [bits[0][lane], bits[1][lane], bits[2][lane], bits[3][lane]]);
+                (bits[3][lane], spoilt) = (result, spoilt | u64::from(is_poison) << lane);
             }
-            self.rows.set_scalar(&step.outputs, lane, result.bits);
+            *poison.word_mut(block) |= spoilt;
+            for (word, &row) in step.outputs.iter().enumerate() {
+                for (part, bits) in self.rows[row].overwrite()[block].lanes_mut().iter_mut().zip(bits[3]) {
+                    *part = (bits >> (32 * word)) as u32;
+                }
+            }
         }
         self.rows.set_poison(&step.outputs, poison & self.active.mask);
     }
