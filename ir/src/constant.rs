@@ -3,7 +3,7 @@
 use std::fmt;
 
 use half::f16;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use crate::{Scalar, Type};
 
@@ -107,19 +107,22 @@ pub struct Constant {
     /// Its type.
     pub ty: Type,
     /// Each component's bits; `None` for poison.
-    pub bits: Option<SmallVec<[u64; 4]>>,
+    pub bits: Option<SmallVec<u64, 4>>,
 }
 
 impl Constant {
     /// The constant with these components.
     pub fn new(scalar: Scalar, components: impl IntoIterator<Item = u64>) -> Self {
-        let bits: SmallVec<_> = components.into_iter().map(|bits| bits & scalar.all_ones()).collect();
+        let bits: SmallVec<_, _> = components.into_iter().map(|bits| bits & scalar.all_ones()).collect();
         Self { ty: scalar.times(bits.len()), bits: Some(bits) }
     }
 
     /// `value` in every component.
     pub fn splat(ty: Type, value: f64) -> Self {
-        Self { ty, bits: Some(smallvec![Number::from_f64(ty.scalar, value).bits; ty.width]) }
+        Self {
+            ty,
+            bits: Some(std::iter::repeat_n(Number::from_f64(ty.scalar, value).bits, ty.width).collect()),
+        }
     }
 
     /// No value at all.

@@ -160,7 +160,7 @@ impl Memory {
     }
 
     /// The field that holds byte `offset`, with its array indices and its component.
-    pub fn locate(&self, offset: u32) -> Option<(&Field, SmallVec<[u32; 2]>, usize)> {
+    pub fn locate(&self, offset: u32) -> Option<(&Field, SmallVec<u32, 2>, usize)> {
         self.fields.iter().find_map(|field| {
             let (indices, component) = field.locate(offset)?;
             Some((field, indices, component))
@@ -204,7 +204,7 @@ impl Field {
     }
 
     /// The array indices and the component of byte `offset`, if it is in this field.
-    pub fn locate(&self, offset: u32) -> Option<(SmallVec<[u32; 2]>, usize)> {
+    pub fn locate(&self, offset: u32) -> Option<(SmallVec<u32, 2>, usize)> {
         let mut rest = offset.checked_sub(self.offset)?;
         let mut indices = SmallVec::new();
         for dimension in &self.dimensions {

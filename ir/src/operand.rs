@@ -23,7 +23,7 @@ pub struct Handle {
     pub global: Global,
     /// Integer scalars or vectors. Their components, in order, are the handle's *channels*: one for each
     /// array length of the global.
-    pub indices: SmallVec<[Value; 2]>,
+    pub indices: SmallVec<Value, 2>,
     /// Whether it may differ between lanes.
     pub mark: Mark,
 }
@@ -57,7 +57,7 @@ pub struct Place {
     /// The constant part.
     pub offset: u32,
     /// The rest.
-    pub steps: SmallVec<[Step; 1]>,
+    pub steps: SmallVec<Step, 1>,
 }
 
 /// Where a jump takes its lanes, and what receives its values.

@@ -138,9 +138,9 @@ pub struct InstData {
     /// One for each parameter in the operation table, then any further ones that the operation takes.
     pub operands: Vec<Operand>,
     /// The values that it defines.
-    pub results: SmallVec<[Value; 2]>,
+    pub results: SmallVec<Value, 2>,
     /// A construct's regions: then and else; body and, if any, continuing; the cases; the one block.
-    pub regions: SmallVec<[Region; 2]>,
+    pub regions: SmallVec<Region, 2>,
     /// Whether a compiler must not rearrange this floating-point operation.
     pub precise: bool,
     /// Where it came from.

@@ -98,11 +98,8 @@ impl Writable {
     }
 
     /// Its words, for the one thread that owns it. Unlike atomics, these can be moved as vectors.
-    #[allow(unsafe_code, reason = "the standard library's `get_mut_slice` is not stable")]
     pub fn cells(&mut self) -> &[std::cell::Cell<u32>] {
-        // SAFETY: both types have the size and the bit validity of `u32`, and no less than its alignment. The
-        // exclusive borrow keeps every other access away for as long as the result lives.
-        unsafe { std::slice::from_raw_parts(self.words.as_mut_ptr().cast(), self.words.len()) }
+        std::cell::Cell::from_mut(AtomicU32::get_mut_slice(&mut self.words)).as_slice_of_cells()
     }
 
     pub fn forget(&mut self, words: impl Iterator<Item = usize> + Clone) {

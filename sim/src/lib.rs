@@ -7,6 +7,8 @@
 //! An undefined result is poison, tracked for each lane and through memory. Undefined behaviour is a [`Fault`].
 //! Results are the same on every instruction set and, for a program with no data race, at every thread count.
 
+#![allow(clippy::needless_range_loop, reason = "a kernel walks several rows by one index")]
+
 #[macro_use]
 mod simd;
 

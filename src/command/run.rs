@@ -224,8 +224,7 @@ impl Arguments {
         let (status, verdict) = (verdict.into(), verdict.to_string());
         let fault =
             run.fault.as_ref().map(|fault| (fault.rule.name(), lanesim::describe_fault(&program, fault)));
-        let (counters, invocations) =
-            (Some(run.counters).filter(|_| self.counters), run.geometry.invocations());
+        let (counters, invocations) = (self.counters.then_some(run.counters), run.geometry.invocations());
         if self.json {
             let fault = fault.map(|(rule, message)| json!({ "rule": rule, "message": message }));
             output::print_json(

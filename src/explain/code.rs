@@ -72,8 +72,8 @@ impl<'a> Code<'a> {
         let same_source = |&found: &Inst| {
             own.is_some() && other.program[found].source == data.source && place(other.program, found) == own
         };
-        let twin = Some(inst)
-            .filter(|_| is_kept)
+        let twin = is_kept
+            .then_some(inst)
             .or_else(|| candidates().find(|&found| other.listing.inst(found) == text))
             .or_else(|| {
                 candidates().filter(same_source).max_by_key(|&found| other.program[found].handle().is_some())

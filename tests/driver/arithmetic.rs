@@ -3,11 +3,12 @@
 use std::fmt::Write;
 
 use lanesim::ir::{ChannelOrder, Number, Op, Scalar, Type};
+use lanesim::vulkan::Driver;
 use lanesim::{Given, Input, Verdict};
 use rayon::prelude::*;
 
 use crate::cases::{Case, LANES, cases};
-use crate::{Noise, SIZES, compare, lavapipe};
+use crate::{Noise, compare, oracles};
 
 /// The cases in which lavapipe 26.2 at 16 lanes departs from the specification. `docs/drivers.md` settles each.
 const LAVAPIPE_IS_WRONG: &[&str] = &[
@@ -140,10 +141,10 @@ fn given(case: &Case, seed: u64) -> Given {
 
 #[test]
 #[ignore = "needs lavapipe"]
-fn every_operation_agrees_with_lavapipe() {
+fn every_operation_agrees_with_a_driver() {
     let all: Vec<Case> = Op::all().flat_map(cases).collect();
-    let run = |size: u32| {
-        let mut driver = lavapipe(size);
+    let run = |mut driver: Driver| {
+        let size = driver.info().subgroup_size;
         let is_excused = |case: &&Case| size == 16 && LAVAPIPE_IS_WRONG.contains(&case.name.as_str());
         let failure = |case: &Case| match compare(&source(case), given(case, size.into()), &mut driver) {
             Ok(comparison) if comparison.verdict() == Verdict::Agree => None,
@@ -152,6 +153,6 @@ fn every_operation_agrees_with_lavapipe() {
         };
         all.iter().filter(|case| !is_excused(case)).filter_map(failure).collect::<Vec<_>>()
     };
-    let failures: Vec<String> = SIZES.into_par_iter().flat_map(run).collect();
+    let failures: Vec<String> = oracles().into_par_iter().flat_map(run).collect();
     assert!(failures.is_empty(), "of {} cases:\n{}", all.len(), failures.join("\n"));
 }

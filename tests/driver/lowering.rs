@@ -8,7 +8,7 @@ use lanesim::ir::{Device, Program};
 use lanesim::sim::Inputs;
 use lanesim::vulkan::{Driver, Module};
 
-use crate::{inputs, lavapipe, open};
+use crate::{inputs, lavapipe, named_oracle, open};
 
 struct Workload {
     program: Program,
@@ -55,7 +55,11 @@ impl Workload {
 #[ignore = "needs glslang, lavapipe and SwiftShader"]
 fn a_lowering_gives_the_output_of_the_original() {
     let both = ["non-uniform:form=done-flag", "non-uniform"];
-    for (mut driver, passes) in [(lavapipe(8), &both[..]), (open("swiftshader", 4), &both[..1])] {
+    let drivers = match named_oracle() {
+        Some(driver) => vec![(driver, &both[..])],
+        None => vec![(lavapipe(8), &both[..]), (open("swiftshader", 4), &both[..1])],
+    };
+    for (mut driver, passes) in drivers {
         for name in ["bindless", "buffer_array"] {
             let workload = Workload::on(&mut driver, name);
             for pass in passes {

@@ -1,4 +1,6 @@
-//! The engine against real drivers. Every test needs lavapipe 26 or later among the loader's drivers.
+//! The engine against real drivers. The tests need lavapipe 26 or later among the loader's drivers.
+//!
+//! `LANESIM_TEST_DRIVER` names a device, such as a GPU, that is the oracle in its place.
 
 mod arithmetic;
 mod cases;
@@ -14,19 +16,25 @@ use lanesim::sim::{Executable, Inputs};
 use lanesim::vulkan::{Driver, Launch};
 use lanesim::{Error, Given, Options};
 
-/// The subgroup sizes that lavapipe can be made to use.
-const SIZES: [u32; 3] = [4, 8, 16];
-
+/// `lanes` is for lavapipe, which can be made to use 4, 8 or 16.
 fn open(name: &str, lanes: u32) -> Driver {
     let environment = vec![("LP_NATIVE_VECTOR_WIDTH".into(), (32 * lanes).to_string().into())];
     let launch = Launch { name: name.to_owned(), environment, ..Launch::new(env!("CARGO_BIN_EXE_lanesim")) };
-    let driver = Driver::open(launch).unwrap();
+    Driver::open(launch).unwrap()
+}
+
+fn lavapipe(lanes: u32) -> Driver {
+    let driver = open("llvmpipe", lanes);
     assert_eq!(driver.info().subgroup_size, lanes);
     driver
 }
 
-fn lavapipe(lanes: u32) -> Driver {
-    open("llvmpipe", lanes)
+fn named_oracle() -> Option<Driver> {
+    std::env::var("LANESIM_TEST_DRIVER").ok().map(|name| open(&name, 8))
+}
+
+fn oracles() -> Vec<Driver> {
+    named_oracle().map_or_else(|| [4, 8, 16].map(lavapipe).into(), |driver| vec![driver])
 }
 
 /// What is given, and random values for the rest.

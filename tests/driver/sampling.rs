@@ -2,10 +2,11 @@
 
 use lanesim::ir::{ChannelOrder, Scalar, Shape};
 use lanesim::sim::{AddressMode, Border, Comparison, Extent, Filter, Sampler, Texture};
+use lanesim::vulkan::Driver;
 use lanesim::{Given, Input, Verdict};
 use rayon::prelude::*;
 
-use crate::{Noise, SIZES, compare, lavapipe};
+use crate::{Noise, compare, oracles};
 
 const LANES: usize = 256;
 
@@ -184,10 +185,10 @@ impl Case {
 
 #[test]
 #[ignore = "needs lavapipe"]
-fn every_sampler_mode_agrees_with_lavapipe() {
+fn every_sampler_mode_agrees_with_a_driver() {
     let all = cases();
-    let run = |size: u32| {
-        let (mut driver, mut noise) = (lavapipe(size), Noise(size.into()));
+    let run = |mut driver: Driver| {
+        let mut noise = Noise(driver.info().subgroup_size.into());
         let failure = |case: &Case| {
             let report = match compare(&case.source(), case.given(&mut noise), &mut driver) {
                 Ok(comparison) if comparison.verdict() == Verdict::Agree => return None,
@@ -204,6 +205,6 @@ fn every_sampler_mode_agrees_with_lavapipe() {
         };
         all.iter().filter_map(failure).collect::<Vec<_>>()
     };
-    let failures: Vec<String> = SIZES.into_par_iter().flat_map(run).collect();
+    let failures: Vec<String> = oracles().into_par_iter().flat_map(run).collect();
     assert!(failures.is_empty(), "of {} cases:\n{}", all.len(), failures.join("\n"));
 }

@@ -59,7 +59,7 @@ fn the_page_shows_the_masks_and_the_values_of_the_trace() {
             return;
         }
         let text = listing.inst(moment.inst());
-        let step = steps.find(|step| step["line"].as_str().unwrap().starts_with(&text)).expect(&text);
+        let step = steps.find(|step| step["line"].as_str().unwrap().starts_with(text)).expect(text);
         for lane in 0..8 {
             assert_eq!(
                 step["states"][lane] == "active",

@@ -62,7 +62,7 @@ impl Driver {
         let mut child =
             self.child.take().map_or_else(|| Child::start(&self.launch).map(|(child, _)| child), Ok)?;
         let reply = child.ask(&job, self.launch.time_limit.saturating_mul(job.repeat));
-        self.child = Some(child).filter(|_| !matches!(reply, Err(Error::Failed(_))));
+        self.child = (!matches!(reply, Err(Error::Failed(_)))).then_some(child);
         reply.map(|reply| Output::new(reply, &readers))
     }
 }

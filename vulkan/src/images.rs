@@ -159,7 +159,7 @@ pub(crate) fn storage(
         .filter(|extent| extent.texels() * format.channel_bits().len() as u64 == buffer.words.len() as u64);
     let extent =
         extent.ok_or_else(|| Error::Setup("an image needs a size that its words fill".to_owned()))?;
-    let packing = Some(format).filter(|_| !ty.shape.is_multisample());
+    let packing = (!ty.shape.is_multisample()).then_some(format);
     let bytes = packing
         .map_or_else(|| bytemuck::cast_slice(&buffer.words).to_vec(), |format| format.pack(&buffer.words));
     let features = match (ty.shape, usage.is_atomic) {

@@ -154,7 +154,7 @@ impl Data {
     /// Puts red first in each texel, or back where it was.
     pub fn swap_red_and_blue<T>(&self, channels: &mut [T]) {
         if self.layout.is_bgra {
-            channels.chunks_exact_mut(4).for_each(|texel| texel.swap(0, 2));
+            channels.as_chunks_mut::<4>().0.iter_mut().for_each(|texel| texel.swap(0, 2));
         }
     }
 

@@ -76,7 +76,7 @@ pub enum Item {
 
 /// A number for each SIMD width of a payload, or one for them all.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct ByWidth(pub SmallVec<[u32; 3]>);
+pub struct ByWidth(pub SmallVec<u32, 3>);
 
 impl ByWidth {
     /// The number for the width at `index`.
@@ -87,7 +87,7 @@ impl ByWidth {
 
 impl FromIterator<u32> for ByWidth {
     fn from_iter<I: IntoIterator<Item = u32>>(numbers: I) -> Self {
-        let mut numbers: SmallVec<[u32; 3]> = numbers.into_iter().collect();
+        let mut numbers: SmallVec<u32, 3> = numbers.into_iter().collect();
         if numbers.windows(2).all(|pair| pair[0] == pair[1]) {
             numbers.truncate(1);
         }

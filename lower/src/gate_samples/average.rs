@@ -5,7 +5,7 @@
 
 use lanesim_ir::{Inst, Op, Pure, Role};
 use rustc_hash::{FxHashMap, FxHashSet};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::flow::{Component, Flow};
 use super::{GateSamples, GateSamplesFlaw as Flaw, MOST_SAMPLES};
@@ -17,7 +17,7 @@ const SLACK: f64 = 1e-5;
 #[derive(Clone)]
 struct Sum {
     channel: usize,
-    terms: SmallVec<[(Inst, f64); 4]>,
+    terms: SmallVec<(Inst, f64), 4>,
 }
 
 impl Sum {
@@ -59,7 +59,7 @@ impl Sums<'_> {
     fn derive(&self, component: Component) -> Option<Sum> {
         let inst = self.flow.definition(component.value)?;
         if self.flow.program[inst].op == Op::Sample {
-            return Some(Sum { channel: component.index, terms: smallvec![(inst, 1.0)] });
+            return Some(Sum { channel: component.index, terms: [(inst, 1.0)].into() });
         }
         let (op, operands) = self.flow.arithmetic(component)?;
         let sum = |component| self.known.get(&component).cloned();

@@ -21,7 +21,7 @@ pub(super) struct Flow<'a> {
     pub users: IdMap<Value, Vec<Inst>>,
     pub written: IdMap<Global, bool>,
     /// Where the components of a `vec` or an `extract` come from.
-    origins: IdMap<Value, SmallVec<[Component; 4]>>,
+    origins: IdMap<Value, SmallVec<Component, 4>>,
     /// The first value that is computed in the same way from equal operands.
     numbers: IdMap<Value, Option<Value>>,
 }
@@ -55,8 +55,8 @@ impl<'a> Flow<'a> {
         flow
     }
 
-    fn rearranged(&self, data: &InstData) -> SmallVec<[Component; 4]> {
-        let parts: SmallVec<[Component; 4]> = data.uses().flat_map(|part| self.components(part)).collect();
+    fn rearranged(&self, data: &InstData) -> SmallVec<Component, 4> {
+        let parts: SmallVec<Component, 4> = data.uses().flat_map(|part| self.components(part)).collect();
         let picks = data.operands.iter().filter_map(|operand| match operand {
             Operand::Number(pick) => Some(parts[*pick as usize]),
             _ => None,
@@ -105,7 +105,7 @@ impl<'a> Flow<'a> {
     }
 
     /// The arithmetic that gives a component, and the components that it takes.
-    pub fn arithmetic(&self, component: Component) -> Option<(Pure, SmallVec<[Component; 3]>)> {
+    pub fn arithmetic(&self, component: Component) -> Option<(Pure, SmallVec<Component, 3>)> {
         let data = self.program.definition(component.value)?;
         let Op::Pure(op) = data.op else { return None };
         Some((op, data.uses().map(|operand| self.component(operand, component.index)).collect()))

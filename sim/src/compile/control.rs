@@ -36,7 +36,7 @@ impl Compiler<'_> {
         for &value in receivers {
             let ty = self.program[value].ty;
             self.values[value] = (0..ty.words()).map(|_| self.new_row(ty.scalar.bits() == 1)).collect();
-            rows.extend_from_slice(&self.values[value]);
+            rows.extend(&self.values[value]);
         }
         self.code.lots += 1;
         Landing { lot: Lot(self.code.lots - 1), rows, is_loop_head: false }

@@ -2,7 +2,6 @@
 
 use lanesim_ir::meaning::Undefined;
 use lanesim_ir::{Pure, Scalar, Value};
-use smallvec::smallvec;
 
 use super::{Compiler, Facts, Virtual, Words};
 use crate::Rule;
@@ -121,16 +120,15 @@ impl Compiler<'_> {
         if scalar == Scalar::Bool {
             let entry = |index: u64| op.evaluate(scalar, [index & 1, index >> 1, 0, 0]) == Some(Ok(1));
             let table = (0..4).fold(0, |table, index| table | u8::from(entry(index)) << index);
-            return smallvec![
-                self.give_bits(Kind::Logic(table), [operands[0][0], operands[operands.len() - 1][0]])
-            ];
+            return [self.give_bits(Kind::Logic(table), [operands[0][0], operands[operands.len() - 1][0]])]
+                .into();
         }
         let scalar = Self::signless(op, scalar);
         let inputs: Words = operands.iter().flat_map(|rows| rows.iter().copied()).collect();
         let (mut facts, mut chain) = (Facts::NONE, None);
         if let (32, &[a, b]) = (scalar.bits(), inputs.as_slice()) {
             if let Some(row) = self.shortcut(op, scalar, a, b) {
-                return smallvec![row];
+                return [row].into();
             }
             if scalar == Scalar::U32 {
                 facts = Facts::of_operation(op, self.facts(a), self.facts(b));
@@ -156,7 +154,7 @@ impl Compiler<'_> {
     fn link(&mut self, link: Link, a: RowId, b: RowId) -> Option<Words> {
         let output = (!self.options.unoptimized).then(|| self.new_row(link.types().1 == Scalar::Bool))?;
         self.push(Kind::Chain(vec![(link, b)]), [a, b], &[output]);
-        Some(smallvec![output])
+        Some([output].into())
     }
 
     /// The result of an operation on 32-bit integers that needs no step, or only cheaper ones.
@@ -205,7 +203,7 @@ impl Compiler<'_> {
     ) -> Words {
         let kind = Kind::Arithmetic { kernel, undefined };
         if result == Scalar::Bool {
-            smallvec![self.give_bits(kind, inputs)]
+            [self.give_bits(kind, inputs)].into()
         } else {
             self.give_words(result.words(), kind, inputs)
         }

@@ -4,7 +4,6 @@
 //! hold, so a load needs no conversion.
 
 use lanesim_ir::{Encoding, Format, GlobalKind, ImageType, InstData, Op, Pure, Role, Scalar, Shape, Type};
-use smallvec::smallvec;
 
 use super::handles::Descriptor;
 use super::memory::Address;
@@ -55,19 +54,19 @@ impl Compiler<'_> {
         };
         let image = Image { descriptor, ty, format, is_written: self.written[global] };
         match (data.op, format) {
-            (Op::Levels, _) => smallvec![self.lookup(descriptor, Property::Levels)],
-            (Op::Samples, _) => smallvec![self.lookup(descriptor, Property::Samples)],
-            (Op::ChannelOrder, _) => smallvec![self.channel_order(image)],
+            (Op::Levels, _) => [self.lookup(descriptor, Property::Levels)].into(),
+            (Op::Samples, _) => [self.lookup(descriptor, Property::Samples)].into(),
+            (Op::ChannelOrder, _) => [self.channel_order(image)].into(),
             (Op::Size, _) => self.size(data, descriptor, ty.shape),
             (Op::Fetch | Op::ImageLoad, _) => {
                 let (texel, level) = self.named_texel(data, image);
                 self.read_texel(image, &texel, level)
             }
             (Op::SparseLoad, _) => self.sparse_load(data, image),
-            (Op::FragmentMask, _) => smallvec![self.fragment_mask(data, image)],
+            (Op::FragmentMask, _) => [self.fragment_mask(data, image)].into(),
             (Op::SamplesIdentical, _) => {
                 let mask = self.fragment_mask(data, image);
-                smallvec![self.u32(Pure::Eq, mask, 0u32)]
+                [self.u32(Pure::Eq, mask, 0u32)].into()
             }
             (_, Some(format)) => self.write_texel(data, image, format),
             (_, None) => self.sample(data, descriptor, ty),

@@ -44,7 +44,7 @@ impl Launch {
 }
 
 /// The bytes of one row of a read; `None` where the runtime wrote nothing.
-type Bytes = SmallVec<[Option<(Piece, u32)>; 4]>;
+type Bytes = SmallVec<Option<(Piece, u32)>, 4>;
 
 /// What one row of a read finds at one SIMD width.
 #[derive(PartialEq)]

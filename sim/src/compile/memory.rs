@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use lanesim_ir::{Global, GlobalKind, IdMap, InstData, Op, Place, Program, Pure, Role, Scalar, Space, Type};
-use smallvec::smallvec;
 
 use super::{Compiler, Facts, Words};
 use crate::code::{
@@ -96,7 +95,7 @@ impl Compiler<'_> {
             return Words::new();
         }
         let buffer = self.descriptor(data, Role::Resource);
-        smallvec![self.lookup(buffer, Property::Bytes)]
+        [self.lookup(buffer, Property::Bytes)].into()
     }
 
     fn local(&mut self, global: Global) -> usize {

@@ -93,7 +93,7 @@ impl Executable {
 }
 
 /// The rows of a value, component after component, low word first.
-type Words = SmallVec<[RowId; 4]>;
+type Words = SmallVec<RowId, 4>;
 
 /// What the compiler knows of a row.
 struct Virtual {

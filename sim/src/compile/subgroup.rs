@@ -1,7 +1,6 @@
 //! Subgroup, quad and derivative operations, built from the few steps that cross lanes.
 
 use lanesim_ir::{InstData, Op, Pure, Role, Scalar};
-use smallvec::smallvec;
 
 use super::{Compiler, Words};
 use crate::code::{Cluster, Kind, Preset, QUAD, Span};
@@ -11,7 +10,7 @@ use crate::{Rule, limits};
 
 impl Compiler<'_> {
     pub(super) fn subgroup_operation(&mut self, data: &InstData) -> Words {
-        let Some(value) = data.value(Role::Value) else { return smallvec![self.elect()] };
+        let Some(value) = data.value(Role::Value) else { return [self.elect()].into() };
         let (scalar, rows) = (self.program[value].ty.scalar, self.words(value));
         let cluster = self.cluster(data);
         let rows = match data.op {
@@ -20,11 +19,11 @@ impl Compiler<'_> {
             _ => rows,
         };
         match data.op {
-            Op::Any => smallvec![self.give_bits(Kind::Any(Cluster::Subgroup), rows)],
-            Op::QuadAny => smallvec![self.give_bits(Kind::Any(QUAD), rows)],
-            Op::All => smallvec![self.all(rows[0], Cluster::Subgroup)],
-            Op::QuadAll => smallvec![self.all(rows[0], QUAD)],
-            Op::AllEqual => smallvec![self.all_equal(scalar, &rows)],
+            Op::Any => [self.give_bits(Kind::Any(Cluster::Subgroup), rows)].into(),
+            Op::QuadAny => [self.give_bits(Kind::Any(QUAD), rows)].into(),
+            Op::All => [self.all(rows[0], Cluster::Subgroup)].into(),
+            Op::QuadAll => [self.all(rows[0], QUAD)].into(),
+            Op::AllEqual => [self.all_equal(scalar, &rows)].into(),
             Op::Ballot => self.give_words(4, Kind::Ballot, rows),
             Op::ReadFirst => self.read_first(&rows),
             Op::Reduce => self.combine(data, scalar, &rows, cluster, Span::All),
@@ -39,7 +38,7 @@ impl Compiler<'_> {
             | Op::BallotCountInclusive
             | Op::BallotCountExclusive
             | Op::BallotLsb
-            | Op::BallotMsb => smallvec![self.read_ballot(data, &rows)],
+            | Op::BallotMsb => [self.read_ballot(data, &rows)].into(),
             _ => {
                 let source = self.source_lane(data, cluster);
                 let source = if data.op.spans_subgroup() { self.participating(source) } else { source };

@@ -1,7 +1,6 @@
 //! Operations that need nothing but their own lane: arithmetic, rearrangement and built-ins.
 
 use lanesim_ir::{Builtin, InstData, Op, Operand, Pure, Scalar, Value};
-use smallvec::smallvec;
 
 use super::{Compiler, Words};
 use crate::Column;
@@ -104,7 +103,7 @@ impl Compiler<'_> {
         let Some(&Operand::Builtin(builtin)) = data.operands.first() else { return Words::new() };
         if builtin == Builtin::Helper {
             self.stateful += 1;
-            return smallvec![self.give_bits(Kind::IsHelper, [])];
+            return [self.give_bits(Kind::IsHelper, [])].into();
         }
         (0..builtin.ty().width).map(|index| self.builtin_component(builtin, index)).collect()
     }

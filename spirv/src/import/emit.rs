@@ -13,7 +13,7 @@ use lanesim_ir::{
     SourceLine, Target, Type, Value,
 };
 use rustc_hash::FxHashMap;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use crate::Error;
 use crate::error::Result;
@@ -28,7 +28,7 @@ pub struct Part {
     component: u8,
 }
 
-pub type Parts = SmallVec<[Part; 4]>;
+pub type Parts = SmallVec<Part, 4>;
 
 /// Instructions that need not be repeated while the region that holds them is open.
 type Shared = FxHashMap<(Op, Vec<Operand>, Option<Type>), (Value, Region)>;
@@ -227,7 +227,7 @@ impl Emitter {
         if let Some(constant) = self.gather_constant(parts) {
             return self.constant(constant);
         }
-        let runs: SmallVec<[&[Part]; 4]> =
+        let runs: SmallVec<&[Part], 4> =
             parts.chunk_by(|a, b| a.value == b.value && self.ty(a.value).width > 1).collect();
         let piece = |run: &[Part]| {
             if self.is_whole(run) {
@@ -236,7 +236,7 @@ impl Emitter {
             let picks = run.iter().map(|part| Operand::Number(part.component.into()));
             self.shared(InstData::new(Op::Extract, [run[0].value.into()].into_iter().chain(picks)), None)
         };
-        match runs.into_iter().map(piece).collect::<SmallVec<[Value; 4]>>()[..] {
+        match runs.into_iter().map(piece).collect::<SmallVec<Value, 4>>()[..] {
             [only] => only,
             ref pieces => {
                 self.shared(InstData::new(Op::Vector, pieces.iter().map(|&piece| piece.into())), None)
@@ -255,7 +255,7 @@ impl Emitter {
     }
 
     /// Each component as a value of its own.
-    pub fn components(&mut self, vector: Value) -> SmallVec<[Value; 4]> {
+    pub fn components(&mut self, vector: Value) -> SmallVec<Value, 4> {
         self.split(vector).into_iter().map(|part| self.gather(&[part])).collect()
     }
 
@@ -265,15 +265,15 @@ impl Emitter {
         operands: &[Value],
         evaluate: impl Fn(Fold) -> Option<Option<Number>>,
     ) -> Option<Value> {
-        let constants: SmallVec<[&Constant; 4]> =
+        let constants: SmallVec<&Constant, 4> =
             operands.iter().map(|&operand| self.program.as_constant(operand)).collect::<Option<_>>()?;
         let component = |index| {
             let number =
                 |constant: &&Constant| constant.component(if constant.ty.width == 1 { 0 } else { index });
-            evaluate(Fold(&constants.iter().map(number).collect::<Option<SmallVec<[_; 4]>>>()?))?
+            evaluate(Fold(&constants.iter().map(number).collect::<Option<SmallVec<_, 4>>>()?))?
         };
         let width = constants.iter().map(|constant| constant.ty.width).max()?;
-        let numbers: SmallVec<[Number; 4]> = (0..width).map(component).collect::<Option<_>>()?;
+        let numbers: SmallVec<Number, 4> = (0..width).map(component).collect::<Option<_>>()?;
         drop(constants);
         Some(self.constant(Constant::new(numbers[0].scalar, numbers.iter().map(|number| number.bits))))
     }
@@ -299,10 +299,10 @@ impl Emitter {
             if !(0..N).any(is_wide) {
                 continue;
             }
-            let pieces: SmallVec<[Value; 4]> = match self.program.definition(operands[index]) {
+            let pieces: SmallVec<Value, 4> = match self.program.definition(operands[index]) {
                 Some(inst) if inst.op == Op::Vector => inst.arguments().collect(),
                 None if self.known(operands[index]).is_some() => self.components(operands[index]),
-                _ => smallvec![operands[index]],
+                _ => [operands[index]].into(),
             };
             if self.ty(pieces[0]).width == 1 && pieces.iter().all(|&piece| piece == pieces[0]) {
                 operands[index] = pieces[0];

@@ -92,7 +92,7 @@ impl<'m> Importer<'m> {
     fn arrival(&mut self, from: &Block, label: Id) -> Result<Arrival> {
         let mut phis = Vec::new();
         for phi in self.module.block(label)?.phis() {
-            let pair = phi.rest(2).chunks_exact(2).find(|pair| Id(pair[1]) == from.label);
+            let pair = phi.rest(2).as_chunks::<2>().0.iter().find(|pair| Id(pair[1]) == from.label);
             let pair = pair.ok_or_else(|| invalid!("a phi in {label} has no value from {}", from.label))?;
             self.code.spend(1 + phi.words.len() / 16)?;
             let object = self.object(Id(pair[0]))?;
