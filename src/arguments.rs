@@ -105,7 +105,14 @@ pub struct Draws {
 impl Draws {
     pub fn options(&self, device: Device) -> Options {
         let (seed, trials, subgroup_sizes) = (self.seed, self.trials, self.subgroup_sizes.clone());
-        Options { seed, trials, subgroup_sizes, device, ..Options::default() }
+        Options {
+            seed,
+            trials,
+            subgroup_sizes,
+            device,
+            progress: Some(output::progress),
+            ..Options::default()
+        }
     }
 }
 
@@ -142,9 +149,14 @@ impl Trials {
             lanesim::write_file(path, scenario::save(found, origin).as_bytes())?;
             return Ok(format!("lanesim replay {}", quoted(&path.to_string_lossy())));
         }
-        let arguments = std::env::args_os().skip(1).map(|argument| quoted(&argument.to_string_lossy()));
-        Ok(["lanesim".to_owned()].into_iter().chain(arguments).collect::<Vec<_>>().join(" "))
+        Ok(command_line())
     }
+}
+
+/// The command that is running, as it would be typed.
+pub fn command_line() -> String {
+    let arguments = std::env::args_os().skip(1).map(|argument| quoted(&argument.to_string_lossy()));
+    ["lanesim".to_owned()].into_iter().chain(arguments).collect::<Vec<_>>().join(" ")
 }
 
 /// Prints a report, and after a counterexample the command that shows it again.

@@ -5,10 +5,11 @@ mod command;
 mod driver;
 mod explain;
 mod output;
+mod signals;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use lanesim::Error;
 
 use crate::output::Status;
@@ -59,16 +60,24 @@ enum Command {
     Layout(command::layout::Arguments),
     /// List the passes, with their options and flaws
     Passes(command::passes::Arguments),
+    /// Print a script that completes commands in a shell
+    #[command(
+        after_help = "Examples:\n  lanesim completions bash\n\nWith `source <(lanesim completions bash)` in ~/.bashrc, bash loads it."
+    )]
+    Completions { shell: clap_complete::Shell },
     /// The child process that `--driver` starts
     #[command(name = lanesim::vulkan::SERVE_ARGUMENT, hide = true)]
     ServeDriver,
 }
 
-fn main() -> ExitCode {
-    let Cli { command, jobs } = Cli::parse();
-    let threads = rayon::ThreadPoolBuilder::new().num_threads(jobs.unwrap_or(0).into());
-    let status =
-        threads.build_global().map_err(|why| Error::Input(why.to_string())).and_then(|()| match command {
+impl Cli {
+    fn run(self) -> Result<Status, Error> {
+        output::start_clock();
+        #[cfg(unix)]
+        signals::handle().map_err(|why| Error::Input(format!("cannot handle signals: {why}")))?;
+        let threads = rayon::ThreadPoolBuilder::new().num_threads(self.jobs.unwrap_or(0).into());
+        threads.build_global().map_err(|why| Error::Input(why.to_string()))?;
+        match self.command {
             Command::Check(arguments) => arguments.run(),
             Command::Diff(arguments) => arguments.run(),
             Command::Lint(arguments) => arguments.run(),
@@ -80,10 +89,33 @@ fn main() -> ExitCode {
             Command::Explain(arguments) => arguments.run(),
             Command::Layout(arguments) => arguments.run(),
             Command::Passes(arguments) => arguments.run(),
+            Command::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Self::command(), "lanesim", &mut script);
+                output::print(&String::from_utf8_lossy(&script)).map(|()| Status::Success)
+            }
             Command::ServeDriver => lanesim::vulkan::serve(),
-        });
-    ExitCode::from(status.unwrap_or_else(|error| {
+        }
+    }
+}
+
+fn main() -> ExitCode {
+    ExitCode::from(Cli::parse().run().unwrap_or_else(|error| {
         output::complain("error", &error.to_string());
         Status::of_error(&error)
     }) as u8)
+}
+
+#[test]
+fn every_command_has_examples_that_parse() {
+    let cli = Cli::command();
+    for command in cli.get_subcommands().filter(|command| !command.is_hide_set()).chain([&cli]) {
+        let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+        let examples: Vec<&str> = help.lines().filter(|line| line.starts_with("  lanesim ")).collect();
+        assert!(!examples.is_empty(), "{} has no example", command.get_name());
+        for example in examples {
+            Cli::try_parse_from(shlex::split(example).unwrap())
+                .unwrap_or_else(|why| panic!("{example}: {why}"));
+        }
+    }
 }

@@ -2,7 +2,11 @@
 //!
 //! Names and source lines come from users' files, so control characters are escaped on the way out.
 
+use std::fmt::Display;
 use std::io::{ErrorKind, IsTerminal, Write};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
 use anstyle::{AnsiColor, Style};
 use lanesim::{Error, Verdict};
@@ -63,6 +67,7 @@ pub fn printable(text: &str) -> String {
 }
 
 fn write(line: std::fmt::Arguments<'_>) -> Result<(), Error> {
+    erase_progress();
     match writeln!(anstream::stdout().lock(), "{line}") {
         // Whoever closed the pipe has read enough, and may still want the exit status.
         Err(why) if why.kind() != ErrorKind::BrokenPipe => {
@@ -98,14 +103,33 @@ pub fn print_json(value: &serde_json::Value) -> Result<(), Error> {
 /// Writes an error or a warning to standard error.
 pub fn complain(label: &str, text: &str) {
     let style = Status::Failure.style();
+    erase_progress();
     // There is nowhere left to report that this failed.
     _ = writeln!(anstream::stderr().lock(), "{style}{label}{style:#}: {}", printable(text.trim_end()));
 }
 
-/// Replaces the line of progress on standard error, if that is a terminal. Empty text erases it.
-pub fn progress(text: &str) {
+/// The time from which progress is shown, and whether a line of it is on the terminal.
+static PROGRESS_FROM: OnceLock<Instant> = OnceLock::new();
+static SHOWS_PROGRESS: AtomicBool = AtomicBool::new(false);
+
+/// Lets work that outlasts a blink show its progress, if standard error is a terminal.
+pub fn start_clock() {
     if std::io::stderr().is_terminal() {
-        _ = write!(std::io::stderr().lock(), "\r{text:<78}\r");
+        PROGRESS_FROM.get_or_init(|| Instant::now() + Duration::from_millis(300));
+    }
+}
+
+/// Replaces the line of progress. Any other output erases it.
+pub fn progress(text: impl Display) {
+    if PROGRESS_FROM.get().is_some_and(|&from| Instant::now() >= from) {
+        SHOWS_PROGRESS.store(true, Relaxed);
+        _ = write!(std::io::stderr().lock(), "\r{:<78}\r", text.to_string());
+    }
+}
+
+fn erase_progress() {
+    if SHOWS_PROGRESS.swap(false, Relaxed) {
+        _ = write!(std::io::stderr().lock(), "{:78}\r", "");
     }
 }
 

@@ -5,16 +5,8 @@ mod common;
 use std::path::Path;
 use std::process::Command;
 
-use common::{Folder, Output, SHADER, lanesim};
+use common::{DOUBLE, Folder, Output, SHADER, lanesim};
 use serde_json::Value;
-
-const DOUBLE: &[u8] = b"buffer @data : u32[] binding 0:1
-compute(2) fn main() {
-  %id = builtin local_index
-  %x = load @data[%id]
-  %y = mul %x, 2
-  store @data[%id], %y
-}";
 
 #[test]
 fn every_scenario_meets_its_expectation() {
@@ -105,15 +97,6 @@ fn run_binds_and_dumps_buffers_and_repeats_from_the_same_inputs() {
 }
 
 #[test]
-fn bless_rewrites_values_and_keeps_the_rest() {
-    let scenario = "// Doubling.\n(version: 1, program: \"double.lane\", groups: [1],\n inputs: {\"data\": Values([1, 2])},\n values: {\"data\": [0, 0]}, // these\n counters: {\"instructions\": 0})\n";
-    let folder = Folder::with(&[("double.lane", DOUBLE), ("a.ron", scenario.as_bytes())]);
-    assert_eq!(folder.run("replay a.ron").status, 1);
-    assert_eq!(folder.run("replay a.ron --bless").status, 0);
-    assert_eq!(folder.text("a.ron"), scenario.replace("[0, 0]", "[2, 4]").replace(": 0}", ": 4}"));
-}
-
-#[test]
 fn replay_goes_on_past_a_bad_file_and_writes_junit() {
     let good = b"(version: 1, program: \"double.lane\", expect: Agree, groups: [1])";
     let folder =
@@ -133,11 +116,48 @@ fn replay_goes_on_past_a_bad_file_and_writes_junit() {
 }
 
 #[test]
-fn files_as_people_save_them_read_as_clean_ones() {
-    let text =
-        format!("\u{feff}{}", String::from_utf8_lossy(DOUBLE).replace('\n', "\r\n").replace("  ", "\t"));
-    let folder = Folder::with(&[("double.lane", DOUBLE), ("größe.LANE", text.as_bytes())]);
-    assert_eq!(folder.run("lower größe.LANE").out, folder.run("lower double.lane").out);
+fn colour_needs_asking_for_off_a_terminal_and_no_color_wins() {
+    let is_coloured = |variables: &[&str]| {
+        let mut command = Folder::with(&[]).command("explain");
+        command.current_dir(".").env_clear().envs(variables.iter().map(|name| (name, "1")));
+        command.output().unwrap().stdout.contains(&0x1b)
+    };
+    assert_eq!(
+        [&[][..], &["CLICOLOR_FORCE"], &["CLICOLOR_FORCE", "NO_COLOR"]].map(is_coloured),
+        [false, true, false]
+    );
+}
+
+#[test]
+fn completions_know_the_options() {
+    for shell in ["bash", "zsh", "fish", "powershell"] {
+        assert!(
+            Folder::with(&[]).run(&format!("completions {shell}")).out.contains("require-change"),
+            "{shell}"
+        );
+    }
+}
+
+#[test]
+#[cfg(unix)]
+fn a_tool_is_judged_by_its_output_its_crashes_and_its_time() {
+    let cases = [
+        ("cp {in} {out}", 3, "inconclusive"),
+        ("false {in} {out}", 1, "refuted"),
+        ("sh -c 'echo nonsense > $1' {in} {out}", 1, "refuted"),
+        ("sh -c 'exec sleep 60' {in} {out}", 1, "refuted"),
+    ];
+    for (tool, status, verdict) in cases {
+        let limit = if tool.contains("sleep") { "0.02" } else { "60" };
+        let line = ["fuzz", "--tool", tool, "--programs", "3", "--tool-seconds", limit, "--json"];
+        let output = lanesim(".".as_ref(), line);
+        assert_eq!(
+            (output.status, output.json()["verdict"].as_str()),
+            (status, Some(verdict)),
+            "{tool}: {}",
+            output.out
+        );
+    }
 }
 
 #[test]

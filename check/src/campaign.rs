@@ -1,7 +1,4 @@
 //! Runs trials until there is a counterexample or enough evidence.
-//!
-//! Trials run in rounds of fixed sizes. Within a round they are independent and run in parallel; they are then
-//! read in order, and lessons apply from the next round. So the report does not depend on the thread count.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,93 +7,54 @@ use lanesim_ir::{Inst, Program, Region};
 use lanesim_sim::{Executable, Fault, Rule};
 use rayon::prelude::*;
 
-use crate::inputs::{Drawer, Lessons, Trial, Variety};
+use crate::inputs::{Drawer, Trial, Variety};
 use crate::judge::{Doubt, Finding, Judgement, Outcome, Pair};
 use crate::report::locate;
+use crate::schedule::Schedule;
 use crate::{Counterexample, Coverage, Error, Options, Report, Verdict, describe_fault, shrink};
 
 const DEFAULT_TRIALS: u32 = 1000;
-/// With fewer valid trials than this, unless fewer were asked for, the verdict is inconclusive.
-const FEWEST_TRIALS: u32 = 12;
-/// By default trials stop early, once they have done about this many operations on a lane.
-const WORK: u64 = 300_000_000;
-/// The size of a round while there is much to learn, and the largest.
-const ROUNDS: (u32, u32) = (12, 256);
 
 #[derive(Default)]
 struct Tally {
     report: Report,
-    attempts: u64,
-    work: u64,
     sizes: BTreeSet<u32>,
     coverage: [Vec<bool>; 2],
     doubts: BTreeMap<Doubt, u32>,
-    last_void: Option<Fault>,
     race: Option<Fault>,
 }
 
 /// `is_lowering` says that the second program was made from the first, so that their handles correspond.
 pub(crate) fn run(mut pair: Pair, options: &Options, is_lowering: bool) -> Result<Report, Error> {
-    let interface = pair.interface.clone();
-    let pins = options.given.resolve(&interface).map_err(Error::Input)?;
-    let wanted = options.trials.unwrap_or(DEFAULT_TRIALS).max(1);
-    let fewest = wanted.min(FEWEST_TRIALS);
-    let (mut tally, mut lessons, mut size, mut fruitless) =
-        (Tally::default(), Lessons::default(), ROUNDS.0, 0);
+    let (interface, mut tally) = (pair.interface.clone(), Tally::default());
+    let mut schedule = Schedule::new(&interface, options, Variety::Wide, DEFAULT_TRIALS)?;
     tally.report.changed = is_lowering.then(|| !rewritten(&pair).is_empty() || texts_differ(&pair));
-    while tally.report.trials < wanted {
-        let is_spent = |budget: u64| options.trials.is_none() && tally.work > budget;
-        let is_hopeless =
-            fruitless >= 8 || tally.attempts > 600 + 8 * u64::from(wanted) || is_spent(16 * WORK);
-        if is_hopeless || (tally.report.trials >= 2 * fewest && is_spent(WORK)) {
-            break;
-        }
-        pair.step_limit = lessons.step_limit;
-        let drawer = Drawer {
-            interface: &interface,
-            lessons: &lessons,
-            pins: &pins,
-            seed: options.seed,
-            subgroup_sizes: options.sizes(),
-            variety: Variety::Wide,
-        };
-        let affordable =
-            (WORK / 4 * tally.attempts / tally.work.max(1)).clamp(ROUNDS.0.into(), ROUNDS.1.into()) as u32;
-        let numbers = tally.attempts
-            ..tally.attempts + u64::from(size.min(affordable).min((wanted - tally.report.trials).max(2)));
-        let judgements = judge_until_refuted(&pair, drawer, numbers.clone());
-        let (valid, mut voids) = (tally.report.trials, Vec::new());
+    while let Some(numbers) = schedule.next_round() {
+        pair.step_limit = schedule.lessons.step_limit;
+        let judgements = judge_until_refuted(&pair, schedule.drawer(), numbers.clone());
         for (number, judgement) in numbers.zip(judgements) {
-            if tally.report.trials == wanted {
+            if schedule.is_complete() {
                 break;
             }
-            let size = options.sizes()[number as usize % options.sizes().len()];
-            match tally.add(judgement?, size) {
-                Outcome::Void(fault) => voids.push(fault),
+            let judgement = judgement?;
+            schedule.spend(judgement.work);
+            match tally.add(judgement, options.sizes()[number as usize % options.sizes().len()]) {
+                Outcome::Agrees(_) => schedule.valid += 1,
+                Outcome::Undecided(_) => {}
+                Outcome::Void(fault) => schedule.void(fault),
                 Outcome::Refuted(finding) => {
-                    let (trial, finding) = smallest(&pair, options, drawer.trial(number), finding);
+                    let (trial, finding) = smallest(&pair, options, schedule.drawer().trial(number), finding);
                     tally.report.counterexample = Some(Counterexample::new(&pair, trial, &finding)?);
-                    return Ok(tally.finish(&pair, &lessons, fewest));
+                    return Ok(tally.finish(&pair, &schedule));
                 }
-                _ => {}
             }
         }
-        let gained = tally.report.trials - valid;
-        let sample = (voids.len() as u32 * 4 > gained).then(|| drawer.trial(0).inputs);
-        let has_learnt =
-            sample.is_some_and(|inputs| lessons.learn(pair.executables[0].program(), &voids, &inputs));
-        if lessons.needs_robust_images && !pair.executables[0].options().device.robust_image_access {
+        schedule.end_round(pair.executables[0].program(), false);
+        if schedule.lessons.needs_robust_images && !pair.executables[0].options().device.robust_image_access {
             pair.make_images_robust();
         }
-        fruitless = if has_learnt || gained > 0 { 0 } else { fruitless + 1 };
-        size = if has_learnt {
-            ROUNDS.0
-        } else {
-            (size * 2).min(if gained > 0 { ROUNDS.1 } else { 2 * ROUNDS.0 })
-        };
-        tally.last_void = voids.pop().or(tally.last_void);
     }
-    Ok(tally.finish(&pair, &lessons, fewest))
+    Ok(tally.finish(&pair, &schedule))
 }
 
 /// The judgements of a round, at least up to its first refutation.
@@ -160,9 +118,7 @@ fn rewritten(pair: &Pair) -> Vec<Inst> {
 
 impl Tally {
     fn add(&mut self, judgement: Judgement, subgroup_size: u32) -> Outcome {
-        let Judgement { outcome, counters, coverage, race, work } = judgement;
-        self.attempts += 1;
-        self.work += work;
+        let Judgement { outcome, counters, coverage, race, .. } = judgement;
         match outcome {
             Outcome::Void(_) => self.report.voided += 1,
             Outcome::Undecided(doubt) => {
@@ -187,7 +143,7 @@ impl Tally {
         outcome
     }
 
-    fn finish(self, pair: &Pair, lessons: &Lessons, fewest: u32) -> Report {
+    fn finish(self, pair: &Pair, schedule: &Schedule<'_>) -> Report {
         let mut report = self.report;
         report.subgroup_sizes = self.sizes.into_iter().collect();
         let [original, _] = pair.executables.each_ref().map(Executable::program);
@@ -208,7 +164,7 @@ impl Tally {
                 describe_fault(original, race)
             ));
         }
-        if lessons.needs_robust_images {
+        if schedule.lessons.needs_robust_images {
             report.notes.push(
                 "The original goes outside its images, so both programs ran with robust image access."
                     .to_owned(),
@@ -220,15 +176,15 @@ impl Tally {
         };
         let doubt = self.doubts.iter().max_by_key(|(_, count)| **count).map(|(doubt, _)| *doubt);
         let is_doubtful = report.undecided > report.trials || self.doubts.contains_key(&Doubt::OutOfSteps);
-        report.why = match (doubt, &self.last_void) {
+        report.why = match (doubt, &schedule.last_void) {
             _ if report.counterexample.is_some() => None,
-            (Some(doubt), _) if is_doubtful && (report.trials < fewest || doubt == Doubt::OutOfSteps) => Some(explain(doubt).to_owned()),
+            (Some(doubt), _) if is_doubtful && (schedule.is_thin() || doubt == Doubt::OutOfSteps) => Some(explain(doubt).to_owned()),
             _ if self.doubts.contains_key(&Doubt::OutOfSteps) => Some(explain(Doubt::OutOfSteps).to_owned()),
-            (_, Some(void)) if report.trials < fewest => Some(format!(
+            (_, Some(void)) if schedule.is_thin() => Some(format!(
                 "too few trials were valid, because the original faults:\n{}\nGive it inputs that it is meant for, in a scenario's `inputs`.",
                 describe_fault(original, void)
             )),
-            _ if report.trials < fewest => Some("too few trials were valid".to_owned()),
+            _ if schedule.is_thin() => Some("too few trials were valid".to_owned()),
             _ if report.compared == 0 && report.changed != Some(false) => Some(
                 "the original gave no defined result to compare. Store one, or give inputs that reach a store, in a scenario's `inputs`.".to_owned(),
             ),

@@ -178,7 +178,7 @@ impl Pair {
     /// The step limit of the second program: room for a waterfall of 128 turns around everything, and for a
     /// loop that hangs to be seen to.
     pub fn patience(original: &Run) -> u64 {
-        (original.steps * 256 + (1 << 20)).min(4 * sim::limits::STEPS)
+        (original.steps * 256 + sim::limits::STEPS / 16).min(sim::limits::STEPS)
     }
 
     pub fn judge(&self, trial: &Trial) -> Result<Judgement, Error> {
@@ -244,7 +244,7 @@ pub(crate) fn run_without_races(
 
 /// Roughly how many operations on a lane a run took.
 pub(crate) fn cost(run: &Run) -> u64 {
-    run.counters.issued_lanes + 16 * run.counters.samples + 64 * run.steps
+    run.counters.issued_lanes + 16 * run.counters.samples + 4 * run.steps
 }
 
 /// Everything that is wrong with the second run, on the face of it.

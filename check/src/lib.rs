@@ -11,6 +11,7 @@ pub mod fuzz;
 pub mod generate;
 mod inputs;
 mod judge;
+pub mod limits;
 mod lint;
 mod load;
 mod observed;
@@ -19,6 +20,7 @@ mod referee;
 mod report;
 mod rounding;
 pub mod scenario;
+mod schedule;
 mod shrink;
 mod single;
 
@@ -32,12 +34,12 @@ pub use counterexample::{Counterexample, Place};
 pub use inputs::{Given, IndexInput, Input, Interface, Literal, Pattern, pixel_of};
 pub use lint::{Hazard, Lint, lint};
 pub use load::{
-    FILE_BYTES, has_extension, load, load_all, load_device, load_spirv, parse, read_bytes, write_file,
+    finish_writing, has_extension, load, load_all, load_device, load_spirv, parse, read_buffer, write_file,
 };
 pub use reduce::reduce;
 pub use referee::{Referee, Ruling};
-pub use report::{Coverage, Report, Verdict, describe_fault};
-pub use single::{Execution, execute};
+pub use report::{Coverage, Progress, Report, Verdict, describe_fault};
+pub use single::{Execution, execute, execute_in_place};
 
 use crate::judge::Pair;
 
@@ -104,9 +106,15 @@ pub struct Options {
     pub given: Given,
     /// Compare floats bit for bit, even where a compiler may rearrange them.
     pub exact: bool,
+    /// Called now and then during long work.
+    pub progress: Option<fn(Progress)>,
 }
 
 impl Options {
+    fn show(&self, progress: Progress) {
+        self.progress.inspect(|show| show(progress));
+    }
+
     fn sizes(&self) -> &[u32] {
         if self.subgroup_sizes.is_empty() { &[32, 4, 8, 16, 64, 128] } else { &self.subgroup_sizes }
     }

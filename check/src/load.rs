@@ -1,35 +1,73 @@
 //! Reads programs and devices from files, and writes files so that no failure leaves half of one.
 
-use std::io::{Read, Write};
+use std::fs::File;
+use std::io::{Read, Take, Write};
 use std::path::Path;
+use std::sync::RwLock;
 
 use lanesim_ir::{Device, Program, text};
+use lanesim_sim::Buffer;
 use serde::de::Deserialize;
 
-use crate::Error;
+use crate::{Error, limits};
 
-/// The largest file that is read.
-pub const FILE_BYTES: u64 = 1 << 30;
+/// Held for reading while any file is being replaced.
+static WRITING: RwLock<()> = RwLock::new(());
 
-/// A file's bytes.
-pub fn read_bytes(path: &Path) -> Result<Vec<u8>, Error> {
-    let failed = |why: std::io::Error| Error::in_file(path, why);
-    let file = std::fs::File::open(path).map_err(failed)?;
-    let mut bytes = Vec::new();
-    if file.metadata().map_err(failed)?.len() <= FILE_BYTES
-        && (file.take(FILE_BYTES + 1).read_to_end(&mut bytes).map_err(failed)? as u64) <= FILE_BYTES
-    {
-        return Ok(bytes);
+/// Opens a file for up to one byte more than `most`, and gives its size if that is known.
+fn open(path: &Path, most: u64) -> Result<(Take<File>, u64), Error> {
+    let file = File::open(path).map_err(|why| Error::in_file(path, why))?;
+    let size = file.metadata().map_err(|why| Error::in_file(path, why))?.len();
+    check_size(path, size, most)?;
+    Ok((file.take(most + 1), size))
+}
+
+fn check_size(path: &Path, size: u64, most: u64) -> Result<(), Error> {
+    if size <= most {
+        Ok(())
+    } else {
+        Err(Error::in_file(path, format!("such a file has at most {most} bytes")))
     }
-    Err(Error::in_file(path, format!("a file has at most {FILE_BYTES} bytes")))
+}
+
+/// The bytes of a file that has at most `most`.
+pub(crate) fn read_bytes(path: &Path, most: u64) -> Result<Vec<u8>, Error> {
+    let (mut file, size) = open(path, most)?;
+    let mut bytes = Vec::with_capacity(size as usize);
+    file.read_to_end(&mut bytes).map_err(|why| Error::in_file(path, why))?;
+    check_size(path, bytes.len() as u64, most).map(|()| bytes)
+}
+
+/// A file of data as a buffer. It is read in pieces, so that it is never in memory twice.
+pub fn read_buffer(path: &Path) -> Result<Buffer, Error> {
+    const PIECE: u64 = 1 << 16;
+    let (mut file, size) = open(path, limits::DATA_BYTES)?;
+    let (mut words, mut bytes, mut piece) = (Vec::with_capacity(size.div_ceil(4) as usize), 0, Vec::new());
+    while (&mut file).take(PIECE).read_to_end(&mut piece).map_err(|why| Error::in_file(path, why))? > 0 {
+        bytes += piece.len() as u32;
+        check_size(path, bytes.into(), limits::DATA_BYTES)?;
+        piece.resize(piece.len().next_multiple_of(4), 0);
+        words.extend(piece.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)));
+        piece.clear();
+    }
+    Ok(Buffer { bytes, ..words.into() })
+}
+
+/// A file's text as it is stored.
+pub(crate) fn read_stored_text(path: &Path) -> Result<String, Error> {
+    String::from_utf8(read_bytes(path, limits::SOURCE_BYTES)?)
+        .map_err(|why| Error::in_file(path, format!("the text is not UTF-8: {}", why.utf8_error())))
 }
 
 /// A file's text, without a byte-order mark.
 pub(crate) fn read_text(path: &Path) -> Result<String, Error> {
-    let text = String::from_utf8(read_bytes(path)?);
-    let text =
-        text.map_err(|why| Error::in_file(path, format!("the text is not UTF-8: {}", why.utf8_error())))?;
-    Ok(text.trim_start_matches('\u{feff}').to_owned())
+    Ok(read_stored_text(path)?.trim_start_matches('\u{feff}').to_owned())
+}
+
+/// Waits for each [`write_file`] that is replacing a file, and holds off later ones while the result lives. A process
+/// that calls this before it ends on a signal leaves no temporary file.
+pub fn finish_writing() -> impl Sized {
+    WRITING.write()
 }
 
 /// Replaces a file in one step. What is not a plain file, such as a pipe, is written in place.
@@ -39,11 +77,12 @@ pub fn write_file(path: &Path, bytes: &[u8]) -> Result<(), Error> {
         if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
             return std::fs::write(path, bytes);
         }
+        let _writing = WRITING.read();
         let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
         let folder =
             target.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        let mut file = tempfile::Builder::new().make_in(folder, |path| std::fs::File::create_new(path))?;
-        file.write_all(bytes)?;
+        let mut file = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
+        file.as_file_mut().write_all(bytes)?;
         existing.map_or(Ok(()), |existing| file.as_file().set_permissions(existing.permissions()))?;
         file.persist(&target).map(drop).map_err(|failure| failure.error)
     };
@@ -91,7 +130,7 @@ pub fn load_all(paths: &[&Path], options: &lanesim_spirv::Options) -> Result<Vec
 
 /// Reads a SPIR-V module, or compiles one from shader source.
 pub fn load_spirv(path: &Path, options: &lanesim_spirv::Options) -> Result<Vec<u8>, Error> {
-    let bytes = read_bytes(path)?;
+    let bytes = read_bytes(path, limits::SOURCE_BYTES)?;
     if has_extension(path, "spv") {
         return Ok(bytes);
     }
@@ -115,7 +154,7 @@ pub fn load_device(name: &str) -> Result<Device, Error> {
 
 /// Parses RON in which `Some(..)` and a variant's inner parentheses may be left out.
 pub(crate) fn parse_ron<'a, T: Deserialize<'a>>(path: &Path, source: &'a str) -> Result<T, Error> {
-    use ron::Error::{NoSuchEnumVariant, NoSuchStructField};
+    use ron::Error::{ExceededRecursionLimit, NoSuchEnumVariant, NoSuchStructField};
     use ron::extensions::Extensions;
     let options = ron::Options::default()
         .with_default_extension(Extensions::IMPLICIT_SOME | Extensions::UNWRAP_VARIANT_NEWTYPES);
@@ -127,6 +166,7 @@ pub(crate) fn parse_ron<'a, T: Deserialize<'a>>(path: &Path, source: &'a str) ->
             NoSuchEnumVariant { expected, found, .. } => {
                 lanesim_ir::unknown_word("choice", found, expected.iter().copied())
             }
+            ExceededRecursionLimit => "values nest too deeply".to_owned(),
             other => other.to_string(),
         };
         let offset = |at: ron::error::Position| {

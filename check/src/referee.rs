@@ -33,7 +33,7 @@ impl Referee {
 
     /// Inputs for both programs, drawn as [`execute`](crate::execute) draws them for the original.
     pub fn draw(&self, options: &Options) -> Result<Inputs, Error> {
-        Ok(execute_with(&self.0.executables[0], &self.0.interface, options)?.inputs)
+        Ok(execute_with(&self.0.executables[0], &self.0.interface, options.clone(), false)?.inputs)
     }
 
     /// Runs both programs and compares them.

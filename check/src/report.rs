@@ -303,3 +303,29 @@ pub(crate) fn summarise(interface: &Interface, inputs: &Inputs) -> Vec<String> {
     }
     lines
 }
+
+/// How far long work has come.
+#[derive(Clone, Copy, Debug)]
+pub enum Progress {
+    /// Trials are running.
+    Trials {
+        /// How many were valid so far.
+        valid: u32,
+        /// How many there are to be, at most.
+        wanted: u32,
+    },
+    /// A program is being reduced.
+    Reducing {
+        /// How many it has left.
+        instructions: usize,
+    },
+}
+
+impl fmt::Display for Progress {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Trials { valid, wanted } => write!(f, "{valid} of {wanted} trials"),
+            Self::Reducing { instructions } => write!(f, "reducing: {instructions} instructions"),
+        }
+    }
+}

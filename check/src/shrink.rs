@@ -168,7 +168,7 @@ impl<T> Shrinker<'_, T> {
                         .flat_map(|array| &mut array.items)
                         .zip(0..);
                     let words = items.flat_map(|(buffer, item)| {
-                        buffer.words.iter_mut().zip(0..).map(move |(word, at)| (word, item, at))
+                        buffer.words_mut().iter_mut().zip(0..).map(move |(word, at)| (word, item, at))
                     });
                     for (word, item, at) in
                         words.take(range.end).skip(range.start).filter(|(word, ..)| **word != 0)

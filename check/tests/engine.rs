@@ -34,7 +34,7 @@ fn assert_runs_alike(name: &str, program: &Program, device: Device, given: &Opti
     ]
     .map(|options| Executable::new(program, options).unwrap());
     let first = execute(&plain, given).unwrap();
-    let settings = Settings { step_limit: 100_000, parallel: false, ..first.settings };
+    let settings = Settings { step_limit: 2_000_000, parallel: false, ..first.settings };
     let expected = meaning(plain.run(&first.inputs, settings).unwrap());
     for instruction_set in InstructionSet::available() {
         for executable in [&plain, &unoptimized, &traced] {

@@ -3,7 +3,9 @@
 /// How deeply regions nest, counted through calls. Recursive walks rely on this bound.
 pub const NESTING: usize = 256;
 /// Instructions, with every call replaced by its callee.
-pub const INSTRUCTIONS: u64 = 2_000_000;
+pub const INSTRUCTIONS: u64 = 1_000_000;
+/// Tokens in the text form.
+pub const TOKENS: usize = 8_000_000;
 /// Invocations in a workgroup.
 pub const WORKGROUP_SIZE: u64 = 1024;
 /// Bytes of workgroup memory.

@@ -94,6 +94,11 @@ impl Type {
     /// `u32x4`: one bit for each of up to 128 lanes.
     pub const BALLOT: Self = Scalar::U32.times(4);
 
+    /// Whether a word starts with the name of a scalar, as a type's does.
+    pub(crate) fn starts(word: &str) -> bool {
+        word.split('x').next().and_then(Scalar::named).is_some()
+    }
+
     /// Its size in memory, where components are packed.
     pub const fn bytes(self) -> u32 {
         self.scalar.bytes() * self.width as u32

@@ -2,19 +2,7 @@
 
 use lanesim_ir::unknown_word;
 
-use crate::{
-    Pass, drop_uniform_marks, fixup_builtins, gate_samples, kernel_args, non_uniform, output_stores,
-};
-
-/// Every built-in pass.
-pub const CATALOG: &[PassInfo] = &[
-    non_uniform::INFO,
-    drop_uniform_marks::INFO,
-    gate_samples::INFO,
-    fixup_builtins::INFO,
-    output_stores::INFO,
-    kernel_args::INFO,
-];
+use crate::{CATALOG, Pass};
 
 /// The `KEY=VALUE` pairs that a pass was given, in order. Each key is one that it lists.
 pub(crate) type Given<'a> = [(&'a str, &'a str)];

@@ -13,13 +13,26 @@ mod output_stores;
 
 use lanesim_ir::{Device, Program, close_regions, verify};
 
-pub use catalog::{CATALOG, FlawInfo, PassInfo, configure};
-pub use drop_uniform_marks::DropUniformMarks;
-pub use fixup_builtins::{FixupBuiltins, FixupBuiltinsFlaw};
-pub use gate_samples::{GateSamples, GateSamplesFlaw};
-pub use kernel_args::{Entry, KernelArgs, KernelArgsFlaw, Layout, Placed};
-pub use non_uniform::{NonUniform, NonUniformFlaw, WaterfallForm};
-pub use output_stores::{OutputStores, OutputStoresFlaw};
+pub use catalog::{FlawInfo, PassInfo, configure};
+
+/// Each module has a pass, and its entry in the catalog as `INFO`.
+macro_rules! passes {
+    ($($module:ident: $($export:ident),+;)+) => {
+        $(pub use $module::{$($export),+};)+
+
+        /// Every built-in pass.
+        pub const CATALOG: &[PassInfo] = &[$($module::INFO),+];
+    };
+}
+
+passes! {
+    non_uniform: NonUniform, NonUniformFlaw, WaterfallForm;
+    drop_uniform_marks: DropUniformMarks;
+    gate_samples: GateSamples, GateSamplesFlaw;
+    fixup_builtins: FixupBuiltins, FixupBuiltinsFlaw;
+    output_stores: OutputStores, OutputStoresFlaw;
+    kernel_args: Entry, KernelArgs, KernelArgsFlaw, Layout, Placed;
+}
 
 /// A transformation of programs. A closure on `&mut Program` is one that keeps the device.
 pub trait Pass: Send + Sync {

@@ -1,6 +1,7 @@
 //! Inputs, checked against what a program uses and laid out for its steps.
 //!
-//! What the program only reads is borrowed. What it writes is copied, so inputs serve any number of runs.
+//! What the program only reads is borrowed. What it writes is copied, so that inputs serve any number of runs, or
+//! else taken.
 
 use std::sync::Arc;
 
@@ -35,6 +36,9 @@ pub enum BindError {
         /// What is wrong.
         why: String,
     },
+    /// The resources that the program writes are too large.
+    #[error("a run may write resources of at most {most} bytes in all, not {0}", most = limits::WRITTEN_BYTES)]
+    Written(u64),
     /// An input of a graphics stage is missing or has the wrong length.
     #[error("{0:?} needs one word for each lane")]
     Column(Column),
@@ -100,18 +104,33 @@ impl<'a> Textures<'a> {
     }
 }
 
+/// For each of the code's resources, the items that a run will write.
+pub(crate) type Written = Vec<Option<Vec<Writable>>>;
+
 impl<'a> Bound<'a> {
-    pub fn new(program: &Program, code: &Code, inputs: &'a Inputs) -> Result<Self, BindError> {
+    /// `inputs` have passed [`check`].
+    pub fn new(
+        program: &Program,
+        code: &Code,
+        inputs: &'a Inputs,
+        written: Written,
+    ) -> Result<Self, BindError> {
         let lanes = if program.stage.has_workgroups() { 0 } else { inputs.lanes.len() };
         let column = |column: &Column| match inputs.columns.get(column) {
             Some(words) if words.len() == lanes => Ok(words.as_slice()),
             _ => Err(BindError::Column(*column)),
         };
-        let resources = code.resources.iter().map(|used| {
-            bind(used, inputs).map_err(|why| BindError::Resource { name: used.name.clone(), why })
-        });
+        let items = |(&Use { resource, .. }, written): (&Use, Option<_>)| match (resource.class, written) {
+            (Class::Sampler, _) => Items::Samplers(collapse(&inputs.samplers[&resource].items)),
+            (Class::Texture(_), _) => Items::Textures(Textures::new(&inputs.textures[&resource].items)),
+            (_, Some(items)) => Items::Memory(Storage::Writable(items)),
+            (_, None) => {
+                let items = inputs.buffers[&resource].items.iter();
+                Items::Memory(Storage::Fixed(items.map(|buffer| buffer.words.as_slice()).collect()))
+            }
+        };
         Ok(Self {
-            resources: resources.collect::<Result<_, _>>()?,
+            resources: code.resources.iter().zip(written).map(items).collect(),
             counts: code.resources.iter().filter_map(|used| inputs.counts(used.resource)).collect(),
             tables: code.tables.iter().map(|&(at, what)| table(&code.resources[at], what, inputs)).collect(),
             inputs: Storage::Fixed(code.columns.iter().map(column).collect::<Result<_, _>>()?),
@@ -120,7 +139,43 @@ impl<'a> Bound<'a> {
     }
 }
 
-fn bind<'a>(used: &Use, inputs: &'a Inputs) -> Result<Items<'a>, String> {
+pub(crate) fn copy_written(code: &Code, inputs: &Inputs) -> Written {
+    let copy = |buffer: &Buffer| Writable::new(buffer.words.to_vec());
+    let items = |used: &Use| {
+        Some(inputs.buffers.get(&used.resource).filter(|_| used.written)?.items.iter().map(copy).collect())
+    };
+    code.resources.iter().map(items).collect()
+}
+
+pub(crate) fn take_written(code: &Code, inputs: &mut Inputs) -> Written {
+    let take = |buffer: &mut Buffer| Writable::new(Arc::unwrap_or_clone(std::mem::take(&mut buffer.words)));
+    let items = |used: &Use| {
+        Some(
+            inputs
+                .buffers
+                .get_mut(&used.resource)
+                .filter(|_| used.written)?
+                .items
+                .iter_mut()
+                .map(take)
+                .collect(),
+        )
+    };
+    code.resources.iter().map(items).collect()
+}
+
+/// Checks that the inputs have each resource that the code uses, in the form that it needs.
+pub(crate) fn check(code: &Code, inputs: &Inputs) -> Result<(), BindError> {
+    for used in &code.resources {
+        check_resource(used, inputs).map_err(|why| BindError::Resource { name: used.name.clone(), why })?;
+    }
+    let written = code.resources.iter().filter(|used| used.written);
+    let items = written.filter_map(|used| inputs.buffers.get(&used.resource)).flat_map(|array| &array.items);
+    let bytes = items.map(|buffer| 4 * buffer.words.len() as u64).sum();
+    if bytes <= limits::WRITTEN_BYTES { Ok(()) } else { Err(BindError::Written(bytes)) }
+}
+
+fn check_resource(used: &Use, inputs: &Inputs) -> Result<(), String> {
     let resource = used.resource;
     let (_, items) =
         inputs.counts(resource).ok_or_else(|| format!("nothing is bound at {}", resource.binding))?;
@@ -128,25 +183,18 @@ fn bind<'a>(used: &Use, inputs: &'a Inputs) -> Result<Items<'a>, String> {
         return Err(format!("it needs {} elements, and {items} are bound", used.items));
     }
     match resource.class {
-        Class::Sampler => Ok(Items::Samplers(collapse(&inputs.samplers[&resource].items))),
-        Class::Texture(ty) => {
-            let items = &inputs.textures[&resource].items;
-            if !ty.texel.is_float() && items.iter().any(|texture| texture.is_rgba8()) {
-                return Err(format!("RGBA8 texels cannot be read as {}", ty.texel));
-            }
-            if let Some(other) = items.iter().find(|texture| texture.shape() != ty.shape) {
-                return Err(format!("it needs {} textures, not {}", ty.shape, other.shape()));
-            }
-            Ok(Items::Textures(Textures::new(items)))
-        }
-        Class::Buffer | Class::Uniform | Class::Image(..) => {
-            let items = &inputs.buffers[&resource].items;
-            items.iter().try_for_each(|buffer| check_buffer(resource.class, buffer))?;
-            Ok(Items::Memory(if used.written {
-                Storage::Writable(items.iter().map(|buffer| Writable::new(&buffer.words)).collect())
+        Class::Sampler => Ok(()),
+        Class::Texture(ty) => inputs.textures[&resource].items.iter().try_for_each(|texture| {
+            if !ty.texel.is_float() && texture.is_rgba8() {
+                Err(format!("RGBA8 texels cannot be read as {}", ty.texel))
+            } else if texture.shape() != ty.shape {
+                Err(format!("it needs {} textures, not {}", ty.shape, texture.shape()))
             } else {
-                Storage::Fixed(items.iter().map(|buffer| buffer.words.as_slice()).collect())
-            }))
+                Ok(())
+            }
+        }),
+        Class::Buffer | Class::Uniform | Class::Image(..) => {
+            inputs.buffers[&resource].items.iter().try_for_each(|buffer| check_buffer(resource.class, buffer))
         }
     }
 }

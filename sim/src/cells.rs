@@ -76,12 +76,13 @@ pub(crate) struct Writable {
 }
 
 impl Writable {
-    pub fn new(words: &[u32]) -> Self {
-        let memory = Self::holding(words.to_vec(), false);
-        if any_looks_poison(words) {
-            let entries = memory.exceptions().iter().zip(words);
+    pub fn new(words: Vec<u32>) -> Self {
+        let has_exceptions = any_looks_poison(&words);
+        let memory = Self::holding(words, false);
+        if has_exceptions {
+            let entries = memory.exceptions().iter().zip(&memory.words);
             entries
-                .filter(|(_, word)| **word == POISON)
+                .filter(|(_, word)| word.load(Relaxed) == POISON)
                 .for_each(|(entry, _)| entry.store(EXCEPTION, Relaxed));
         }
         memory

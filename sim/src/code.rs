@@ -8,6 +8,7 @@
 
 use lanesim_ir::meaning::Undefined;
 use lanesim_ir::{Inst, Pure, Scalar, Shape, Type, Value};
+use smallvec::SmallVec;
 
 use crate::machine::{Combiner, Combining, Kernel, Link};
 use crate::rows::RowId;
@@ -42,10 +43,12 @@ pub(crate) enum Span {
 /// One step. It reads `inputs` and writes `outputs`, which are different rows except in a jump.
 pub(crate) struct Step {
     pub kind: Kind,
-    pub inputs: Vec<RowId>,
-    pub outputs: Vec<RowId>,
+    pub inputs: SmallVec<RowId, 4>,
+    pub outputs: SmallVec<RowId, 4>,
     /// What it was compiled from.
     pub inst: Inst,
+    /// [`Kind::cost`], once the code is linked.
+    pub cost: u32,
 }
 
 /// What a step does. Where the inputs are not obvious they are listed in brackets.
@@ -140,6 +143,25 @@ pub(crate) enum Kind {
     Observe(Box<Observation>),
 }
 
+impl Kind {
+    /// What it takes from the step limit for each block of lanes. That is roughly its time, so that the limit stops
+    /// a loop of samples as soon as one of additions.
+    pub fn cost(&self) -> u32 {
+        match self {
+            Self::Chain(links) => links.len() as u32,
+            Self::Jump(jump) => jump.dead.len() as u32,
+            Self::Select | Self::Below(_) | Self::Tally(_) => 2,
+            Self::Arithmetic { .. } | Self::Ballot | Self::First(_) | Self::Difference { .. } => 6,
+            Self::Load(transfer) | Self::Store(transfer) => 12 * transfer.parts,
+            Self::Shuffle | Self::Combine { .. } | Self::Lookup(_) | Self::Observe(_) => 12,
+            Self::Watch(transfer, _) => 100 * transfer.parts,
+            Self::Sample(_) | Self::Fetch(_) | Self::Order(_) => 100,
+            Self::Atomic(_) => 200,
+            _ => 0,
+        }
+    }
+}
+
 pub(crate) struct Jump {
     pub lot: Lot,
     /// Whether the outputs hold nothing of value while the lot is empty, so that whole rows may be written.
@@ -153,8 +175,6 @@ pub(crate) struct Repeat {
     pub head: Label,
     /// Which of the program's loops it is.
     pub index: usize,
-    /// What a turn takes from the step limit.
-    pub cost: u64,
     /// Whether a turn depends on nothing but the loop's parameters and its lanes.
     pub closed: bool,
     pub packable: Option<Packable>,

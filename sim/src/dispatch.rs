@@ -8,9 +8,8 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use lanesim_ir::Inst;
-use rayon::prelude::*;
 
-use crate::bound::{Bound, Items, Storage};
+use crate::bound::{self, Bound, Items, Storage, Written};
 use crate::cells::Writable;
 use crate::counters::Tally;
 use crate::machine::{Machine, Monitors};
@@ -35,7 +34,7 @@ pub struct Jitter {
 pub struct Settings<'a> {
     /// Lanes in a subgroup.
     pub subgroup_size: u32,
-    /// How many instructions a batch may issue inside loops.
+    /// How much work a batch may do; see [`limits::STEPS`].
     pub step_limit: u64,
     /// The vector instructions to use.
     pub instruction_set: InstructionSet,
@@ -126,8 +125,29 @@ impl Summary {
 impl Executable {
     /// Checks the inputs, and copies those that the program writes.
     pub fn bind<'a>(&'a self, inputs: &'a Inputs, settings: Settings<'a>) -> Result<Dispatch<'a>, BindError> {
+        bound::check(&self.code, inputs)?;
+        self.dispatch(inputs, settings, bound::copy_written(&self.code, inputs))
+    }
+
+    /// As [`Self::bind`], but it takes the words of the buffers that the program writes, and leaves those empty.
+    pub fn bind_in_place<'a>(
+        &'a self,
+        inputs: &'a mut Inputs,
+        settings: Settings<'a>,
+    ) -> Result<Dispatch<'a>, BindError> {
+        bound::check(&self.code, inputs)?;
+        let written = bound::take_written(&self.code, inputs);
+        self.dispatch(inputs, settings, written)
+    }
+
+    fn dispatch<'a>(
+        &'a self,
+        inputs: &'a Inputs,
+        settings: Settings<'a>,
+        written: Written,
+    ) -> Result<Dispatch<'a>, BindError> {
         let geometry = Geometry::new(self.program(), inputs, settings.subgroup_size)?;
-        let bound = Bound::new(self.program(), &self.code, inputs)?;
+        let bound = Bound::new(self.program(), &self.code, inputs, written)?;
         Ok(Dispatch { executable: self, inputs, settings, geometry, bound })
     }
 
@@ -160,10 +180,7 @@ impl Dispatch<'_> {
         let mut summary = if in_order || !settings.parallel || self.geometry.batches() < 2 {
             self.work(&queue, &mut monitors, false)
         } else {
-            let workers = (0..rayon::current_num_threads()).into_par_iter();
-            workers
-                .map(|_| self.work(&queue, &mut self.monitors(), true))
-                .reduce(Summary::default, Summary::merge)
+            self.work_in_parallel(&queue)
         };
         summary.discarded.sort_unstable();
         let order_was_legal = monitors.order.was_legal();
@@ -188,6 +205,18 @@ impl Dispatch<'_> {
     fn monitors(&self) -> Monitors<'_> {
         let races = Races::new(&self.geometry, self.settings.racy);
         Monitors { races, order: Order::new(self.settings.atomics), observer: None }
+    }
+
+    /// The calling thread works too. Were it to sleep, the threads that it woke might start out on one core.
+    fn work_in_parallel(&self, queue: &Queue) -> Summary {
+        let work = || self.work(queue, &mut self.monitors(), true);
+        let mut others: Vec<Summary> =
+            (1..rayon::current_num_threads()).map(|_| Summary::default()).collect();
+        let own = rayon::in_place_scope(|scope| {
+            others.iter_mut().for_each(|summary| scope.spawn(move |_| *summary = work()));
+            work()
+        });
+        others.into_iter().fold(own, Summary::merge)
     }
 
     /// Runs batches from the queue until it is empty. `shared` says that other threads are doing the same.

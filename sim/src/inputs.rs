@@ -98,8 +98,8 @@ impl Extent {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Buffer {
     /// Its bytes, little-endian, padded to a whole word. An image has a word for each channel of its format,
-    /// holding the value that a shader reads; x varies fastest, then y, then the sample, then z.
-    pub words: Vec<u32>,
+    /// holding the value that a shader reads; x varies fastest, then y, then the sample, then z. Clones share them.
+    pub words: Arc<Vec<u32>>,
     /// Its size without the padding.
     pub bytes: u32,
     /// The size of an image.
@@ -110,13 +110,23 @@ impl Buffer {
     /// A buffer of these bytes.
     pub fn from_bytes(bytes: &[u8]) -> Self {
         let word = |chunk: &[u8]| chunk.iter().rev().fold(0, |word, &byte| word << 8 | u32::from(byte));
-        Self { words: bytes.chunks(4).map(word).collect(), bytes: bytes.len() as u32, extent: None }
+        Self { bytes: bytes.len() as u32, ..bytes.chunks(4).map(word).collect::<Vec<_>>().into() }
+    }
+
+    /// Its words.
+    pub fn into_words(self) -> Vec<u32> {
+        Arc::unwrap_or_clone(self.words)
+    }
+
+    /// Its words, copied first if a clone shares them.
+    pub fn words_mut(&mut self) -> &mut Vec<u32> {
+        Arc::make_mut(&mut self.words)
     }
 }
 
 impl From<Vec<u32>> for Buffer {
     fn from(words: Vec<u32>) -> Self {
-        Self { bytes: words.len() as u32 * 4, words, extent: None }
+        Self { bytes: words.len() as u32 * 4, words: Arc::new(words), extent: None }
     }
 }
 

@@ -63,6 +63,7 @@ impl Histories {
         let slot = &mut self.slots[start + cell.word as usize % PAGE_WORDS];
         let is_known = *slot != 0;
         if !is_known {
+            self.all.reserve(if self.all.is_empty() { 16 * PAGE_WORDS } else { 1 });
             self.all.push(History::default());
             *slot = self.all.len() as u32;
         }

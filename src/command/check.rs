@@ -6,11 +6,16 @@ use lanesim::scenario::Origin;
 use lanesim::{Error, Pass, Report, Verdict};
 use serde_json::json;
 
-use crate::arguments::{Chain, Import, Trials, print_report};
+use crate::arguments::{Chain, Import, Trials, command_line, print_report};
 use crate::output::{self, Status};
 
 #[derive(clap::Args)]
 #[command(mut_arg("passes", |pass| pass.required(true)))]
+#[command(after_help = "\
+Examples:
+  lanesim check shader.frag.spv --pass non-uniform
+  lanesim check shader.frag.spv --pass non-uniform --flaw shared-array --save found.ron
+  lanesim check a.spv b.spv --pass drop-uniform-marks --pass non-uniform --require-change")]
 pub struct Arguments {
     #[arg(required = true, value_name = "PROGRAM")]
     programs: Vec<PathBuf>,
@@ -33,7 +38,7 @@ impl Arguments {
         let passes = self.chain.configure()?;
         let passes: Vec<&dyn Pass> = passes.iter().map(Box::as_ref).collect();
         let options = self.trials.options(lanesim::load_device(&self.device)?);
-        let (mut status, mut reports, mut replay) = (Status::Success, Vec::<(&Path, Report)>::new(), None);
+        let (mut status, mut reports) = (Status::Success, Vec::<(&Path, Report)>::new());
         for path in &self.programs {
             let report = match self
                 .import
@@ -48,17 +53,15 @@ impl Arguments {
                     continue;
                 }
             };
-            if report.counterexample.is_some() && replay.is_none() {
-                replay = Some(
-                    self.trials
-                        .keep(&report, Origin::Passes(&self.chain.passes, self.chain.flaw.as_deref()))?,
-                );
-            }
+            // The files that were asked for hold the first counterexample.
+            let is_first = reports.iter().all(|(_, report)| report.counterexample.is_none());
+            let origin = Origin::Passes(&self.chain.passes, self.chain.flaw.as_deref());
+            let replay = if is_first { self.trials.keep(&report, origin)? } else { command_line() };
             if !self.trials.json {
                 if self.programs.len() > 1 {
                     output::print(&path.display().to_string())?;
                 }
-                print_report(&report, replay.as_deref().unwrap_or_default())?;
+                print_report(&report, &replay)?;
             }
             status = status.worst(report.verdict.into());
             reports.push((path, report));

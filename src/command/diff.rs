@@ -10,6 +10,10 @@ use crate::arguments::{Import, Trials, print_report};
 use crate::output::{self, Status};
 
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  lanesim diff before.spv after.spv
+  lanesim diff before.spv lowered.spv --device scalar --exact --html found.html")]
 pub struct Arguments {
     /// The original
     before: PathBuf,

@@ -1,8 +1,6 @@
 //! `lanesim fuzz`, and what it shares with `lanesim reduce`.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use clap::ArgGroup;
@@ -10,17 +8,22 @@ use lanesim::fuzz::{Campaign, Drivers, Found, Subject, Summary, Tool, fuzz_with}
 use lanesim::scenario::{self, Origin};
 use lanesim::{Error, Options, Pass};
 use serde_json::json;
-use signal_hook::consts::TERM_SIGNALS;
 
 use crate::arguments::{Chain, subgroup_size};
 use crate::driver::OnDriver;
 use crate::output::{self, Status, quoted};
+use crate::signals;
 
 /// How long a campaign with no limit of its own runs.
 const DEFAULT_TIME: Duration = Duration::from_secs(10);
 
 #[derive(clap::Args)]
 #[command(group = ArgGroup::new("subject").args(["passes", "tool", "driver"]).required(true))]
+#[command(after_help = "\
+Examples:
+  lanesim fuzz --pass non-uniform --seconds 60
+  lanesim fuzz --tool 'spirv-opt -O {in} -o {out}' --keep-going --save found.ron
+  lanesim fuzz --driver --shard 3/8")]
 pub struct Arguments {
     #[command(flatten)]
     chain: Chain,
@@ -108,17 +111,6 @@ fn shard(text: &str) -> Result<(u64, u64), String> {
     parts.ok_or_else(|| "expected K/N with K at most N, as in 3/8".to_owned())
 }
 
-/// A flag that Ctrl-C or a scheduler's request to end sets. A second one ends the process at once.
-pub fn interruption() -> Result<Arc<AtomicBool>, Error> {
-    let stop = Arc::new(AtomicBool::new(false));
-    for &signal in TERM_SIGNALS {
-        signal_hook::flag::register_conditional_default(signal, stop.clone())
-            .and_then(|_| signal_hook::flag::register(signal, stop.clone()))
-            .map_err(|why| Error::Input(format!("cannot handle signal {signal}: {why}")))?;
-    }
-    Ok(stop)
-}
-
 /// Where a subject's second programs come from, for a scenario.
 pub fn origin<'a>(subject: Subject<'_>, chain: &'a Chain) -> Origin<'a> {
     match subject {
@@ -160,15 +152,13 @@ impl Arguments {
         if let Some(folder) = folder.filter(|folder| !folder.is_dir()) {
             return Err(Error::in_file(folder, "there is no such folder to save in"));
         }
-        let (stop, mut saved) = (interruption()?, Vec::new());
+        let (stop, mut saved) = (signals::stop_flag(), Vec::new());
         let summary = self.outside.with(Subject::Passes(&passes), |subject| {
-            fuzz_with(subject, &campaign, &stop, |summary| {
-                output::progress(&progress(summary));
+            fuzz_with(subject, &campaign, stop, |summary| {
+                output::progress(progress(summary));
                 self.save_news(&summary.findings, origin(subject, &self.chain), &mut saved)
             })
-        });
-        output::progress("");
-        let summary = summary?;
+        })?;
         if self.json {
             let mut object = json!(summary);
             if let Some(first) = summary.findings.first() {

@@ -12,6 +12,10 @@ use serde_json::json;
 use crate::output::{self, Status};
 
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  lanesim layout saxpy.lane
+  lanesim layout saxpy.lane --platform dg2 --subgroup-size 32")]
 pub struct Arguments {
     /// A .lane file whose entry point is a kernel
     kernel: PathBuf,

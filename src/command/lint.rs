@@ -9,6 +9,10 @@ use crate::arguments::{Draws, Import};
 use crate::output::{self, Status};
 
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  lanesim lint shader.frag.spv
+  lanesim lint a.comp b.comp --subgroup-size 32,64 --json")]
 pub struct Arguments {
     #[arg(required = true, value_name = "PROGRAM")]
     programs: Vec<PathBuf>,

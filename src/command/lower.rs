@@ -9,6 +9,10 @@ use crate::arguments::{Chain, Import};
 use crate::output::{self, Status};
 
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  lanesim lower shader.frag.spv
+  lanesim lower shader.frag.spv --pass non-uniform -o lowered.spv")]
 pub struct Arguments {
     program: PathBuf,
     #[command(flatten)]

@@ -7,6 +7,9 @@ use serde_json::{Value, json};
 use crate::output::{self, Status};
 
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  lanesim passes --json")]
 pub struct Arguments {
     /// Print one JSON object
     #[arg(long)]

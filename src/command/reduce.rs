@@ -7,11 +7,16 @@ use lanesim::scenario::{self, Scenario};
 use lanesim::{Error, Pass, Verdict};
 use serde_json::json;
 
-use super::fuzz::{Outside, interruption, origin, print_found};
+use super::fuzz::{Outside, origin, print_found};
 use crate::arguments::Chain;
 use crate::output::{self, Status};
+use crate::signals;
 
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  lanesim reduce found.ron -o small.ron
+  lanesim reduce found.ron --tool 'spirv-opt -O {in} -o {out}' -o small.ron")]
 pub struct Arguments {
     /// A scenario that is refuted, such as `check --save` writes
     scenario: PathBuf,
@@ -28,12 +33,13 @@ pub struct Arguments {
 impl Arguments {
     pub fn run(self) -> Result<Status, Error> {
         let in_scenario = |why: &dyn std::fmt::Display| Error::in_file(&self.scenario, why);
-        let Scenario { program, passes, pass_names, flaw, after, options, .. } =
+        let Scenario { program, passes, pass_names, flaw, after, mut options, .. } =
             Scenario::load(&self.scenario)?;
+        options.progress = Some(output::progress);
         let passes: Vec<&dyn Pass> = passes.iter().map(Box::as_ref).collect();
         let own =
             after.as_ref().map_or(Subject::Passes(&passes), |(after, device)| Subject::Fixed(after, device));
-        let (stop, chain) = (interruption()?, Chain { passes: pass_names, flaw });
+        let (stop, chain) = (signals::stop_flag(), Chain { passes: pass_names, flaw });
         let found = self.outside.with(own, |subject| {
             if matches!(subject, Subject::Passes([])) {
                 return Err(in_scenario(
@@ -41,7 +47,7 @@ impl Arguments {
                 ));
             }
             let found =
-                lanesim::reduce(&program, subject, &options, &stop).map_err(|why| in_scenario(&why))?;
+                lanesim::reduce(&program, subject, &options, stop).map_err(|why| in_scenario(&why))?;
             let found =
                 found.ok_or_else(|| in_scenario(&"nothing fails in it, so there is nothing to reduce"))?;
             if matches!(subject, Subject::Fixed(..)) {

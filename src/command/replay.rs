@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use lanesim::Error;
@@ -16,6 +17,11 @@ use crate::driver::OnDriver;
 use crate::output::{self, Status, printable};
 
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  lanesim replay scenarios --junit results.xml
+  lanesim replay scenarios --filter subgroup --bless
+  lanesim replay bug.amber --driver")]
 pub struct Arguments {
     /// RON scenarios and Amber scripts, or folders to search for them
     #[arg(required = true, value_name = "PATH")]
@@ -90,13 +96,16 @@ impl Case<'_> {
 
 impl Arguments {
     pub fn run(self) -> Result<Status, Error> {
-        let mut paths = Vec::new();
+        let (mut paths, mut cases) = (Vec::new(), Vec::new());
         for path in &self.paths {
-            let found = scenario::find(path)?;
-            if found.is_empty() {
-                return Err(Error::in_file(path, "there are no .ron scenarios or .amber scripts here"));
+            let none = || Error::in_file(path, "there are no .ron scenarios or .amber scripts here");
+            match scenario::find(path)
+                .and_then(|found| if found.is_empty() { Err(none()) } else { Ok(found) })
+            {
+                Ok(found) => paths.extend(found),
+                Err(error) if self.paths.len() == 1 => return Err(error),
+                Err(error) => cases.push(Case { path, outcome: Err(error), time: Duration::ZERO }),
             }
-            paths.extend(found);
         }
         if let Some(filter) = &self.filter {
             paths.retain(|path| path.to_string_lossy().contains(filter));
@@ -104,10 +113,16 @@ impl Arguments {
                 return Err(Error::Input(format!("no scenario's path contains `{filter}`")));
             }
         }
-        let cases: Vec<Case<'_>> = match self.driver.open()? {
-            Some(mut driver) => paths.iter().map(|path| self.replay(path, Some(&mut driver))).collect(),
-            None => paths.par_iter().map(|path| self.replay(path, None)).collect(),
+        let done = AtomicUsize::new(1);
+        let count = |_: &Case<'_>| {
+            output::progress(format!("{} of {} files", done.fetch_add(1, Relaxed), paths.len()))
         };
+        match self.driver.open()? {
+            Some(mut driver) => {
+                cases.extend(paths.iter().map(|path| self.replay(path, Some(&mut driver))).inspect(count))
+            }
+            None => cases.par_extend(paths.par_iter().map(|path| self.replay(path, None)).inspect(count)),
+        }
         let status = cases.iter().map(Case::status).fold(Status::Success, Status::worst);
         let count = |status| cases.iter().filter(|case| case.status() == status).count();
         let (passed, unsupported) = (count(Status::Success), count(Status::Inconclusive));

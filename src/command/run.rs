@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use lanesim::driver::Trial;
-use lanesim::sim::{self, Class, Destination, Executable, Resource, Sampler};
+use lanesim::sim::{self, Buffer, Class, Destination, Executable, Resource, Sampler};
 use lanesim::{Error, Execution, Given, Input, Interface, Options, Verdict};
 use serde_json::json;
 
@@ -13,7 +13,13 @@ use crate::driver::{self, OnDriver};
 use crate::output::{self, Status};
 
 #[derive(clap::Args)]
-#[command(after_help = "Whatever is not bound is random, from the seed.")]
+#[command(after_help = "\
+Whatever is not bound is random, from the seed.
+
+Examples:
+  lanesim run sum.comp --groups 64 --bind 0:0=in.bin --dump 0:1=out.bin
+  lanesim run blur.comp --texture 0:2=photo.png --counters
+  lanesim run sum.comp --driver llvmpipe --repeat 9")]
 pub struct Arguments {
     program: PathBuf,
     /// The number of workgroups
@@ -96,9 +102,10 @@ impl Slot {
     }
 }
 
-fn read_png(path: &Path) -> Result<([u32; 2], Vec<u8>), Error> {
+fn read_png(path: &Path) -> Result<([u32; 2], Buffer), Error> {
     let failed = |why: png::DecodingError| Error::in_file(path, why);
-    let mut decoder = png::Decoder::new(std::io::Cursor::new(lanesim::read_bytes(path)?));
+    let file = lanesim::read_buffer(path)?;
+    let mut decoder = png::Decoder::new(std::io::Cursor::new(bytemuck::cast_slice::<_, u8>(&file.words)));
     decoder.set_transformations(png::Transformations::normalize_to_color8() | png::Transformations::ALPHA);
     let mut reader = decoder.read_info().map_err(failed)?;
     let size: [u32; 2] = reader.info().size().into();
@@ -115,11 +122,11 @@ fn read_png(path: &Path) -> Result<([u32; 2], Vec<u8>), Error> {
     if reader.next_frame(&mut pixels).map_err(failed)?.color_type == png::ColorType::GrayscaleAlpha {
         pixels = pixels.as_chunks().0.iter().flat_map(|&[grey, alpha]| [grey, grey, grey, alpha]).collect();
     }
-    Ok((size, pixels))
+    Ok((size, Buffer::from_bytes(&pixels)))
 }
 
 fn read_texture(file: &str) -> Result<Input, Error> {
-    let ([width, height], bytes) = if lanesim::has_extension(file.as_ref(), "png") {
+    let ([width, height], texels @ Buffer { bytes, .. }) = if lanesim::has_extension(file.as_ref(), "png") {
         read_png(file.as_ref())?
     } else {
         let parsed = file.rsplit_once(':').and_then(|(path, size)| {
@@ -128,13 +135,13 @@ fn read_texture(file: &str) -> Result<Input, Error> {
         });
         let (path, size) = parsed
             .ok_or_else(|| Error::in_file(file.as_ref(), "a raw texture needs its size, as in FILE:64x64"))?;
-        (size, lanesim::read_bytes(path)?)
+        (size, lanesim::read_buffer(path)?)
     };
     let needed = u128::from(width) * u128::from(height) * 4;
-    if bytes.len() as u128 != needed {
+    if u128::from(bytes) != needed {
         return Err(Error::in_file(
             file.as_ref(),
-            format!("it has {} bytes, and RGBA8 of that size takes {needed}", bytes.len()),
+            format!("it has {bytes} bytes, and RGBA8 of that size takes {needed}"),
         ));
     }
     Ok(Input::Image {
@@ -143,7 +150,7 @@ fn read_texture(file: &str) -> Result<Input, Error> {
         order: lanesim::ir::ChannelOrder::Rgba,
         holes: 0,
         levels: Vec::new(),
-        words: vec![sim::Buffer::from_bytes(&bytes).words],
+        words: vec![texels.into_words()],
     })
 }
 
@@ -171,7 +178,11 @@ impl Arguments {
             sim::Options { device: device.clone(), counters: self.counters, ..sim::Options::default() },
         );
         let executable = executable.map_err(|why| Error::in_file(&self.program, why))?;
-        let Execution { inputs, settings, run, time } = lanesim::execute(&executable, &options)?;
+        let Execution { inputs, settings, run, time } = match self.repeat == 1 && driver.is_none() {
+            true => lanesim::execute_in_place(&executable, options),
+            false => lanesim::execute(&executable, &options),
+        }
+        .map_err(|why| Error::in_file(&self.program, why))?;
         let mut times = vec![time];
         for _ in (1..self.repeat).take_while(|_| run.fault.is_none()) {
             let dispatch =
@@ -200,20 +211,9 @@ impl Arguments {
             let item = slot.element % array.items.len() as u32;
             let (initial, written) =
                 (&array.items[item as usize], written.get(&Destination::Item(resource, item)));
-            let bytes: &[u8] = bytemuck::cast_slice(written.map_or(&initial.words, |written| &written.words));
-            let mut bytes = bytes[..initial.bytes as usize].to_vec();
-            let poison = written.map_or(&[][..], |written| &written.poison);
-            let spoilt = bytes
-                .iter_mut()
-                .enumerate()
-                .filter(|(at, _)| poison.get(at / 4).is_some_and(|bits| bits >> (at % 4) & 1 != 0));
-            if let count @ 1.. = spoilt.map(|(_, byte)| *byte = 0).count() {
-                output::complain(
-                    "warning",
-                    &format!("{}: {count} bytes are poison, and are written as zero", slot.file),
-                );
-            }
-            lanesim::write_file(slot.file.as_ref(), &bytes)?;
+            let words = written.map_or(&*initial.words, |written| &written.words);
+            let bytes = &bytemuck::cast_slice(words)[..initial.bytes as usize];
+            dump(slot.file.as_ref(), bytes, written.map_or(&[], |written| &written.poison))?;
         }
 
         let verdict = match &run.fault {
@@ -263,10 +263,10 @@ impl Arguments {
             is_used
         };
         if let Some(path) = self.push.as_ref().filter(|_| is_used(lanesim::ir::Binding::Push)) {
-            given.inputs.insert("push".to_owned(), Input::Bytes(lanesim::read_bytes(path)?));
+            given.inputs.insert("push".to_owned(), Input::Buffer(lanesim::read_buffer(path)?));
         }
         for slot in self.bind.iter().filter(|slot| is_used(slot.binding)) {
-            given.inputs.insert(slot.key(), Input::Bytes(lanesim::read_bytes(slot.file.as_ref())?));
+            given.inputs.insert(slot.key(), Input::Buffer(lanesim::read_buffer(slot.file.as_ref())?));
         }
         for slot in self.texture.iter().filter(|slot| is_used(slot.binding)) {
             given.inputs.insert(slot.key(), read_texture(&slot.file)?);
@@ -280,6 +280,21 @@ impl Arguments {
         }));
         Ok(given)
     }
+}
+
+/// Writes a buffer. `poison` is as in [`sim::Contents`].
+fn dump(path: &Path, bytes: &[u8], poison: &[u8]) -> Result<(), Error> {
+    if poison.is_empty() {
+        return lanesim::write_file(path, bytes);
+    }
+    let mut bytes = bytes.to_vec();
+    let spoilt = bytes.iter_mut().enumerate().filter(|(at, _)| poison[at / 4] >> (at % 4) & 1 != 0);
+    let count = spoilt.map(|(_, byte)| *byte = 0).count();
+    output::complain(
+        "warning",
+        &format!("{}: {count} bytes are poison, and are written as zero", path.display()),
+    );
+    lanesim::write_file(path, &bytes)
 }
 
 fn dumped_resource(interface: &Interface, slot: &Slot) -> Result<Resource, Error> {

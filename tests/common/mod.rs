@@ -7,7 +7,16 @@ use std::process::Command;
 
 use serde_json::Value;
 
+const PROGRAM: &str = env!("CARGO_BIN_EXE_lanesim");
 pub const SHADER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/bindless.frag.spv");
+
+pub const DOUBLE: &[u8] = b"buffer @data : u32[] binding 0:1
+compute(2) fn main() {
+  %id = builtin local_index
+  %x = load @data[%id]
+  %y = mul %x, 2
+  store @data[%id], %y
+}";
 
 pub struct Output {
     pub status: i32,
@@ -27,7 +36,11 @@ pub struct Folder(pub tempfile::TempDir);
 impl Folder {
     pub fn with(files: &[(&str, &[u8])]) -> Self {
         let folder = Self(tempfile::tempdir().unwrap());
-        files.iter().for_each(|(name, bytes)| std::fs::write(folder.0.path().join(name), bytes).unwrap());
+        for (name, bytes) in files {
+            let path = folder.0.path().join(name);
+            std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+            std::fs::write(path, bytes).unwrap();
+        }
         folder
     }
 
@@ -39,15 +52,31 @@ impl Folder {
         String::from_utf8(self.read(name)).unwrap()
     }
 
-    /// Runs a line of arguments, in which `SHADER` stands for the example.
+    /// A line of arguments, in which `SHADER` stands for the example.
+    pub fn command(&self, line: &str) -> Command {
+        let mut command = Command::new(PROGRAM);
+        command.args(line.split(' ').map(|word| if word == "SHADER" { SHADER } else { word }));
+        command.current_dir(self.0.path());
+        command
+    }
+
     pub fn run(&self, line: &str) -> Output {
-        lanesim(self.0.path(), line.split(' ').map(|word| if word == "SHADER" { SHADER } else { word }))
+        output(&mut self.command(line))
+    }
+
+    /// Runs a shell script, in which `lanesim` is the one under test.
+    pub fn shell(&self, script: &str) -> Output {
+        let script = format!("lanesim() {{ \"$0\" \"$@\"; }}\nset -f\n{script}");
+        output(Command::new("sh").args(["-c", &script, PROGRAM]).current_dir(self.0.path()))
     }
 }
 
 pub fn lanesim<'a>(folder: &Path, arguments: impl IntoIterator<Item = &'a str>) -> Output {
-    let done =
-        Command::new(env!("CARGO_BIN_EXE_lanesim")).args(arguments).current_dir(folder).output().unwrap();
+    output(Command::new(PROGRAM).args(arguments).current_dir(folder))
+}
+
+fn output(command: &mut Command) -> Output {
+    let done = command.output().unwrap();
     let [out, err] = [done.stdout, done.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
     Output { status: done.status.code().unwrap(), out, err }
 }

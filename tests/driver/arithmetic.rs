@@ -3,6 +3,7 @@
 use std::fmt::Write;
 
 use lanesim::ir::{ChannelOrder, Number, Op, Scalar, Type};
+use lanesim::sim::Buffer;
 use lanesim::vulkan::Driver;
 use lanesim::{Given, Input, Verdict};
 use rayon::prelude::*;
@@ -114,13 +115,17 @@ fn given(case: &Case, seed: u64) -> Given {
     }
     let (scalar, width, _) = stored(case.result);
     let mut given = Given { groups: Some([LANES as u32 / 64, 1, 1]), ..Given::default() };
-    given
-        .inputs
-        .extend(buffers.into_iter().enumerate().map(|(at, bytes)| (format!("in{at}"), Input::Bytes(bytes))));
+    given.inputs.extend(
+        buffers
+            .into_iter()
+            .enumerate()
+            .map(|(at, bytes)| (format!("in{at}"), Input::Buffer(Buffer::from_bytes(&bytes)))),
+    );
     given.inputs.insert("mask".to_owned(), Input::Words(mask));
-    given
-        .inputs
-        .insert("out".to_owned(), Input::Bytes(vec![0x5a; LANES * scalar.times(width).bytes() as usize]));
+    given.inputs.insert(
+        "out".to_owned(),
+        Input::Buffer(Buffer::from_bytes(&vec![0x5a; LANES * scalar.times(width).bytes() as usize])),
+    );
     if let Some(format) = case.image {
         let fraction = |noise: &mut Noise| f32::from(noise.next() as u8 % 2).to_bits();
         let word =

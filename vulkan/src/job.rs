@@ -77,8 +77,8 @@ pub(crate) type Reader = (Destination, Option<Format>);
 impl Output {
     pub(crate) fn new(reply: Reply, readers: &[Reader]) -> Self {
         let read = |(&(destination, format), bytes): (&Reader, Vec<u8>)| {
-            let words =
-                format.map_or_else(|| Buffer::from_bytes(&bytes).words, |format| format.unpack(&bytes));
+            let words = format
+                .map_or_else(|| Buffer::from_bytes(&bytes).into_words(), |format| format.unpack(&bytes));
             (destination, Contents { words, poison: Vec::new() })
         };
         Self { written: readers.iter().zip(reply.written).map(read).collect(), times: reply.times }

@@ -161,7 +161,7 @@ fn texture(data: &Data, shape: Shape, bytes: Range<usize>) -> Result<Texture, Er
     let (format, extent) = (data.format()?, data.extent_as(shape, &bytes)?);
     let channels = data.channels(format, bytes);
     let words = if format == Format::Rgba8 {
-        Buffer::from_bytes(&format.pack(&channels)).words
+        Buffer::from_bytes(&format.pack(&channels)).into_words()
     } else {
         let absent = [0, 0, 0, if format.scalar().is_float() { 1f32.to_bits() } else { 1 }];
         let texels = channels.chunks(format.channel_bits().len());

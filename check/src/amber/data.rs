@@ -3,12 +3,12 @@
 use std::ops::Range;
 
 use lanesim_ir::{Format, Number};
-use lanesim_sim::{Extent, limits};
+use lanesim_sim::Extent;
 
 use super::layout::{Layout, number};
 use super::words::Words;
-use crate::load::read_text;
-use crate::{Error, read_bytes};
+use crate::load::{read_bytes, read_text};
+use crate::{Error, limits};
 
 /// A buffer or an image.
 #[derive(Clone)]
@@ -72,10 +72,10 @@ impl Data {
 
     fn check_size(&self, words: &Words<'_>) -> Result<(), Error> {
         let bytes = self.extent.texels().saturating_mul(self.layout.bytes() as u64);
-        let is_allowed = (1..=limits::BUFFER_BYTES.into()).contains(&bytes);
+        let is_allowed = (1..=limits::TRIAL_BYTES).contains(&bytes);
         is_allowed
             .then_some(())
-            .ok_or_else(|| words.error(format!("a buffer has 1 to {} bytes", limits::BUFFER_BYTES)))
+            .ok_or_else(|| words.error(format!("a buffer has 1 to {} bytes", limits::TRIAL_BYTES)))
     }
 
     fn initialise(&mut self, keyword: &str, is_sized: bool, words: &mut Words<'_>) -> Result<(), Error> {
@@ -109,7 +109,7 @@ impl Data {
             }
             "FILE" if words.eat("BINARY") => {
                 let name = words.word("a file's name")?;
-                self.bytes = read_bytes(&words.beside(name))?;
+                self.bytes = read_bytes(&words.beside(name), limits::TRIAL_BYTES)?;
             }
             "FILE" if words.eat("TEXT") => {
                 let name = words.word("a file's name")?;

@@ -8,9 +8,9 @@ use super::pipeline::Pipeline;
 use super::shader::Shader;
 use super::words::{Words, real};
 use crate::Error;
+use crate::limits::TRIAL_BYTES;
 
-/// The most bytes in all of a script's buffers, and the most commands that it may run.
-const TOTAL_BYTES: usize = 1 << 30;
+/// The most commands that a `REPEAT` may run.
 const COMMANDS: u64 = 1 << 20;
 
 /// Which of a [`Named`]'s items a name stands for.
@@ -127,9 +127,9 @@ impl<'s> Script<'s> {
             }
             "BUFFER" | "IMAGE" => {
                 self.buffers.add(self.buffers.fresh(words)?, Data::parse(words)?);
-                if self.buffers.items.iter().map(|data| data.bytes.len()).sum::<usize>() > TOTAL_BYTES {
+                if self.buffers.items.iter().map(|data| data.bytes.len() as u64).sum::<u64>() > TRIAL_BYTES {
                     return Err(
-                        words.error(format!("a script's buffers have at most {TOTAL_BYTES} bytes in all"))
+                        words.error(format!("a script's buffers have at most {TRIAL_BYTES} bytes in all"))
                     );
                 }
             }

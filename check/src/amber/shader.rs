@@ -6,8 +6,8 @@ use lanesim_spirv::Options;
 
 use super::script::Named;
 use super::words::Words;
-use crate::load::read_text;
-use crate::{Error, read_bytes};
+use crate::load::{read_bytes, read_text};
+use crate::{Error, limits};
 
 enum Code {
     /// Source, with the extension that says what language it is in.
@@ -48,7 +48,11 @@ impl<'s> Shader<'s> {
         if format == "SPIRV-BIN" {
             words.expect("FILE")?;
             let file = words.word("a file's name")?;
-            return Ok(Self { name, code: Code::Binary(read_bytes(&words.beside(file))?), version });
+            return Ok(Self {
+                name,
+                code: Code::Binary(read_bytes(&words.beside(file), limits::SOURCE_BYTES)?),
+                version,
+            });
         }
         let text = if words.eat("VIRTUAL_FILE") {
             files.items[files.find(words)?.0].to_owned()

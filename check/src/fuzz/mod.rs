@@ -159,7 +159,9 @@ impl Search<'_> {
         let drawer = Drawer {
             interface,
             lessons: &lessons,
-            pins: &Given { groups, ..Given::default() }.resolve(interface).map_err(Error::Input)?,
+            pins: &Given { groups, ..Given::default() }
+                .resolve(interface, crate::limits::TRIAL_BYTES)
+                .map_err(Error::Input)?,
             seed: options.seed,
             subgroup_sizes: &bench.sizes(subject, options),
             variety: Variety::Natural,

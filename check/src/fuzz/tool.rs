@@ -11,7 +11,8 @@ use lanesim_ir::{Op, Program};
 use lanesim_spirv::ExportOptions;
 
 use super::Refusal;
-use crate::{Error, read_bytes};
+use crate::load::read_bytes;
+use crate::{Error, limits};
 
 /// How much of what a tool prints is kept.
 const LOG_BYTES: u64 = 2000;
@@ -75,7 +76,7 @@ impl Tool {
             Some(_) if !output.exists() => {
                 Err(broken("invalid-output", "the tool wrote no module".to_owned()))
             }
-            Some(_) => read_back(program, before, &read_bytes(&output)?),
+            Some(_) => read_back(program, before, &read_bytes(&output, limits::SOURCE_BYTES)?),
         })
     }
 

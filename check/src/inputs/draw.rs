@@ -19,6 +19,8 @@ const LANES: u32 = 256;
 pub(crate) const TILE: u32 = 16;
 /// Elements in a descriptor array whose length is not declared, until a program shows that it needs more.
 pub(super) const OPEN_LENGTH: u32 = 16;
+/// How far along each axis a storage image follows the invocations.
+const WIDEST: u32 = 1 << 12;
 /// Buffers of each layout behind device addresses.
 const POINTEES: u32 = 4;
 
@@ -275,9 +277,10 @@ impl<'a> Drawing<'a> {
             }
             Class::Image(ty, format) => {
                 if ty.shape.axes() > 1 && self.grid[1] > 1 {
-                    least = [0, 1, 2].map(|axis| least[axis].max(self.grid[axis].min(1 << 12)));
+                    least = [0, 1, 2].map(|axis| least[axis].max(self.grid[axis].min(WIDEST)));
                 }
-                let image = |_| {
+                let image = |item| {
+                    let least = if self.from.pins.replaces(resource, item) { [0; 3] } else { least };
                     let extent = self.extent(ty.shape, least);
                     textures::image(format, extent, self.numbers(source, ty.texel), &mut self.dice)
                 };
@@ -312,19 +315,9 @@ impl<'a> Drawing<'a> {
         let fields = || layouts.iter().rev().flat_map(|(_, memory)| &memory.fields);
         let invocations = self.grid.iter().fold(1u32, |all, &count| all.saturating_mul(count));
         let spare = self.dice.below(8);
-        let end = |field: &Field| {
-            let stride =
-                field.dimensions.iter().find(|dimension| dimension.length.is_none()).map(|open| open.stride);
-            let elements = stride
-                .map_or(0, |stride| invocations.max(least_bytes.div_ceil(stride)).saturating_add(spare));
-            // A run-time array has whole elements, padding included, or its length would come out short.
-            field.end(elements).max(
-                stride.map_or(0, |stride| u64::from(field.offset) + u64::from(stride) * u64::from(elements)),
-            )
-        };
-        let bytes =
-            fields().map(end).max().unwrap_or(0).max(least_bytes.into()).min(limits::BUFFER_BYTES.into())
-                as u32;
+        let elements = |stride| invocations.max(least_bytes.div_ceil(stride)).saturating_add(spare);
+        let bytes = fields().map(|field| end_of(field, elements)).max().unwrap_or(0);
+        let bytes = bytes.max(least_bytes.into()).min(limits::BUFFER_BYTES.into()) as u32;
         let mut words = vec![0; bytes.div_ceil(4) as usize];
         for field in fields() {
             let (source, scalar) = (Source::Field(resource, field.offset), field.ty.scalar);
@@ -354,6 +347,58 @@ impl<'a> Drawing<'a> {
             self.dice.below(POINTEES)
         };
         if chosen < POINTEES { device_address(chosen * count + layout) } else { 0 }
+    }
+}
+
+/// Where a field ends if its run-time array, given its stride, has so many elements.
+fn end_of(field: &Field, elements: impl Fn(u32) -> u32) -> u64 {
+    let Some(open) = field.dimensions.iter().find(|dimension| dimension.length.is_none()) else {
+        return field.end(0);
+    };
+    // A run-time array has whole elements, padding included, or its length would come out short.
+    let elements = elements(open.stride);
+    field.end(elements).max(u64::from(field.offset) + u64::from(open.stride) * u64::from(elements))
+}
+
+/// Refuses inputs that would take more than about `most` bytes, before any is drawn.
+pub(super) fn check_size(interface: &Interface, pins: &Pins, most: u64) -> Result<(), String> {
+    let size = interface.workgroup_size.map(u64::from);
+    let grid = pins.groups.map(|groups| [0, 1, 2].map(|axis| u64::from(groups[axis]) * size[axis]));
+    let invocations = match (grid, &pins.lanes) {
+        (Some(grid), _) => grid.iter().product(),
+        (_, Some(lanes)) => lanes.len() as u64,
+        _ => u64::from(LANES).max(2 * size.iter().product::<u64>()),
+    };
+    let mut total = 4 * invocations * (interface.columns.len() + interface.outputs.len()) as u64;
+    for (&resource, declared) in &interface.resources {
+        let fields = declared.layouts.iter().flat_map(|(_, memory)| &memory.fields);
+        let bytes = match (resource.class, grid) {
+            (Class::Image(_, format), Some(grid)) if grid[1] > 1 => {
+                4 * format.channel_bits().len() as u64
+                    * grid.map(|size| size.min(WIDEST.into())).iter().product::<u64>()
+            }
+            _ => fields
+                .map(|field| end_of(field, |_| invocations.min(u32::MAX.into()) as u32))
+                .max()
+                .unwrap_or(0),
+        };
+        let least = if declared.is_open { OPEN_LENGTH } else { 1 };
+        let items = declared.count.clamp(least, limits::DISTINCT_DESCRIPTORS);
+        let drawn = (0..items).filter(|&item| !pins.replaces(resource, item)).count();
+        total = total.saturating_add(bytes.saturating_mul(drawn as u64));
+        if total > most {
+            let name = &declared.names[0];
+            return Err(format!(
+                "random inputs may take {most} bytes, and with `@{name}` those for {invocations} invocations take {total}; give its contents"
+            ));
+        }
+    }
+    if total <= most {
+        Ok(())
+    } else {
+        Err(format!(
+            "inputs and outputs may take {most} bytes, and those of {invocations} lanes take {total}"
+        ))
     }
 }
 

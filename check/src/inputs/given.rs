@@ -8,6 +8,7 @@ use lanesim_ir::{ChannelOrder, Field, Number, Scalar, unknown_word};
 use lanesim_sim::{Buffer, Class, Column, Descriptors, Extent, Inputs, Presence, Resource, Sampler, Texture};
 use serde::de::{self, Deserialize, Deserializer};
 
+use super::draw::check_size;
 use super::interface::{column_key, each_scalar, resource_key, write_number};
 use super::numbers::Bounds;
 use super::{Interface, Pattern, Source};
@@ -63,9 +64,9 @@ pub enum Input {
     },
     /// The raw words of a buffer, or of an input for each lane.
     Words(Vec<u32>),
-    /// The raw bytes of a buffer.
+    /// A whole buffer.
     #[serde(skip)]
-    Bytes(Vec<u8>),
+    Buffer(Buffer),
     /// A texture or a storage image.
     Image {
         /// Width, then height and depth or layers if they are not 1.
@@ -184,7 +185,8 @@ impl Interface {
 }
 
 impl Given {
-    pub(crate) fn resolve(&self, interface: &Interface) -> Result<Pins, String> {
+    /// Refuses an interface whose random inputs would take more than `most_bytes`.
+    pub(crate) fn resolve(&self, interface: &Interface, most_bytes: u64) -> Result<Pins, String> {
         match (interface.stage.has_workgroups(), self.groups, &self.lanes) {
             (true, _, Some(_)) => {
                 return Err("a compute program has workgroups, not a list of lanes".to_owned());
@@ -230,6 +232,7 @@ impl Given {
             };
             pinned.map_err(|why| format!("input `{key}`: {why}"))?;
         }
+        check_size(interface, &pins, most_bytes)?;
         Ok(pins)
     }
 }
@@ -237,7 +240,7 @@ impl Given {
 impl Input {
     fn suits(&self, class: Class) -> bool {
         match self {
-            Self::Values(_) | Self::Words(_) | Self::Bytes(_) => {
+            Self::Values(_) | Self::Words(_) | Self::Buffer(_) => {
                 matches!(class, Class::Buffer | Class::Uniform)
             }
             Self::Random { .. } => class != Class::Sampler,
@@ -328,7 +331,7 @@ impl Pins {
                 return Err("it has several fields; name one, as in `buffer.field`".to_owned());
             }
             (Input::Words(words), _) => Item::Buffer(words.clone().into()),
-            (Input::Bytes(bytes), _) => Item::Buffer(Buffer::from_bytes(bytes)),
+            (Input::Buffer(buffer), _) => Item::Buffer(buffer.clone()),
             (Input::Sampler(sampler), _)
                 if sampler.bias.is_finite() && sampler.min_lod <= sampler.max_lod =>
             {
@@ -372,6 +375,14 @@ impl Pins {
         [None, Some(item)].iter().any(|&item| self.items.contains_key(&(resource, item)))
     }
 
+    /// Whether nothing in `inputs` that a fault could be blamed on was left to chance.
+    pub fn cover(&self, inputs: &Inputs) -> bool {
+        let buffers = inputs.buffers.iter().map(|(&resource, array)| (resource, array.items.len()));
+        let textures = inputs.textures.iter().map(|(&resource, array)| (resource, array.items.len()));
+        let is_whole = |(resource, items)| (0..items as u32).all(|item| self.replaces(resource, item));
+        self.groups.is_some() && buffers.chain(textures).all(is_whole)
+    }
+
     pub(super) fn overwrite(&self, inputs: &mut Inputs) {
         for (column, words) in &self.columns {
             inputs.columns.insert(*column, words.iter().copied().cycle().take(inputs.lanes.len()).collect());
@@ -400,11 +411,13 @@ impl Pins {
                         .end(elements)
                         .max(u64::from(field.offset / open.stride + elements) * u64::from(open.stride));
                     buffer.bytes = end.min(lanesim_sim::limits::BUFFER_BYTES.into()) as u32;
-                    buffer.words.resize(buffer.bytes.div_ceil(4) as usize, 0);
+                    let words = buffer.bytes.div_ceil(4) as usize;
+                    buffer.words_mut().resize(words, 0);
                 }
-                each_scalar(field, buffer.bytes, |element, component, byte| {
+                let (bytes, words) = (buffer.bytes, buffer.words_mut());
+                each_scalar(field, bytes, |element, component, byte| {
                     let number = numbers[(element as usize * field.ty.width + component) % numbers.len()];
-                    write_number(&mut buffer.words, byte, number);
+                    write_number(words, byte, number);
                 });
             }
         }

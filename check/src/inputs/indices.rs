@@ -87,7 +87,7 @@ impl IndexInput {
                 for buffer in inputs.buffers.get_mut(resource).into_iter().flat_map(|array| &mut array.items)
                 {
                     each_scalar(field, buffer.bytes, |element, _, byte| {
-                        write_number(&mut buffer.words, byte, number(field.ty.scalar, element as usize));
+                        write_number(buffer.words_mut(), byte, number(field.ty.scalar, element as usize));
                     });
                 }
             }

@@ -7,12 +7,13 @@
 use std::collections::BTreeMap;
 
 use lanesim_ir::{InstData, Op, Operand, Program, Pure, Role, Value};
-use lanesim_sim::{Fault, Inputs, Resource, Rule, limits};
+use lanesim_sim::{Fault, Inputs, Resource, Rule};
 
 use super::draw::OPEN_LENGTH;
 use super::numbers::Bounds;
 use super::slice::{Slicer, Sources};
 use super::{Pattern, Source};
+use crate::limits::TRIAL_STEPS;
 
 /// Resources grow no further than this, so that trials stay quick.
 const MOST_BYTES: u32 = 1 << 18;
@@ -34,6 +35,8 @@ pub(crate) struct Lessons {
     /// Whether the original reads outside its images whatever it is given, and so must rely on robustness.
     pub needs_robust_images: bool,
     pub step_limit: u64,
+    /// Whether the original has run out of the most steps that it may be given, and nothing else helps.
+    pub steps_are_exhausted: bool,
 }
 
 impl Default for Lessons {
@@ -43,7 +46,8 @@ impl Default for Lessons {
             needs: BTreeMap::new(),
             one_group: false,
             needs_robust_images: false,
-            step_limit: 50_000,
+            step_limit: TRIAL_STEPS >> 7,
+            steps_are_exhausted: false,
         }
     }
 }
@@ -258,8 +262,9 @@ impl Lesson<'_> {
 
     fn raise_step_limit(&mut self) -> bool {
         let limit = self.lessons.step_limit;
-        self.lessons.step_limit = (limit * 8).min(limits::STEPS);
-        self.fault.rule == Rule::OutOfSteps && limit < limits::STEPS
+        self.lessons.step_limit = (limit * 16).min(TRIAL_STEPS);
+        self.lessons.steps_are_exhausted = self.fault.rule == Rule::OutOfSteps && limit == TRIAL_STEPS;
+        self.fault.rule == Rule::OutOfSteps && limit < TRIAL_STEPS
     }
 }
 

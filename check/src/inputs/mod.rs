@@ -15,8 +15,8 @@ mod textures;
 
 pub use draw::pixel_of;
 pub(crate) use draw::{Drawer, TILE, Trial, Variety};
-pub(crate) use given::split_key;
 pub use given::{Given, Input, Literal};
+pub(crate) use given::{Pins, split_key};
 pub use indices::IndexInput;
 pub use interface::Interface;
 pub(crate) use interface::{Declared, Source, Spot, column_key, each_scalar, read_number, resource_key};

@@ -105,6 +105,8 @@ impl<'a> Inspector<'a> {
         let mut work = cost(&run) + trial.size();
         if !poisoned.is_empty() || misused.is_some() {
             let mut tracer = Tracer::new(self.original);
+            // Tracing takes steps of its own, and the run is known to end.
+            let settings = Settings { step_limit: u64::MAX, ..settings };
             let dispatch = self.traced.bind(&trial.inputs, settings).map_err(Error::input)?;
             dispatch.run(Some(&mut |moment: &Moment<'_>| tracer.observe(moment)));
             work += TRACING * run.counters.active_lanes;

@@ -12,21 +12,18 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use lanesim_ir::{Inst, Program};
-use lanesim_sim::Rule;
+use lanesim_sim::{Fault, Rule};
 use rayon::prelude::*;
 use serde::Serialize;
 
 use self::inspect::{Inspection, Inspector, Sighting};
 use crate::campaign::places;
-use crate::inputs::{Drawer, Interface, Lessons, Trial, Variety};
+use crate::inputs::{Interface, Trial, Variety};
 use crate::report::{list, row};
+use crate::schedule::Schedule;
 use crate::{Error, Options, Place, Verdict, describe_fault};
 
 const DEFAULT_TRIALS: u32 = 200;
-const FEWEST_TRIALS: u32 = 12;
-const ROUND: u64 = 12;
-/// By default trials stop early, once they have done about this many operations on a lane.
-const WORK: u64 = 300_000_000;
 
 /// One hazard.
 #[derive(Clone, Debug, Serialize)]
@@ -67,68 +64,46 @@ pub struct Lint {
 /// Looks for hazards in a program.
 pub fn lint(program: &Program, options: &Options) -> Result<Lint, Error> {
     let (interface, options) = (Interface::new(&[program]), &options.suited_to([program]));
-    let pins = options.given.resolve(&interface).map_err(Error::Input)?;
-    let wanted = options.trials.unwrap_or(DEFAULT_TRIALS).max(1);
-    let (mut report, mut lessons, mut coverage) = (Lint::default(), Lessons::default(), Vec::new());
+    let mut schedule = Schedule::new(&interface, options, Variety::Natural, DEFAULT_TRIALS)?;
+    let (mut report, mut coverage) = (Lint::default(), Vec::new());
     let mut found: BTreeMap<(Inst, &str), Hazard> = BTreeMap::new();
     // What happens by chance, with how many trials it happened in.
     let mut chances: BTreeMap<(Inst, &str), (u32, Trial, Sighting)> = BTreeMap::new();
-    let (mut attempts, mut work, mut fruitless, mut last_void) = (0, 0, 0, None);
-    let mut inspector = Inspector::new(program, &interface, options, &found, &lessons)?;
-    while report.trials < wanted && fruitless < 8 && attempts < 600 + 8 * u64::from(wanted) {
-        if options.trials.is_none()
-            && work > if report.trials >= 2 * FEWEST_TRIALS { WORK } else { 16 * WORK }
-        {
-            break;
-        }
-        let drawer = Drawer {
-            interface: &interface,
-            lessons: &lessons,
-            pins: &pins,
-            seed: options.seed,
-            subgroup_sizes: options.sizes(),
-            variety: Variety::Natural,
-        };
-        let inspect = |trial: Trial| inspector.inspect(&trial).map(|inspection| (trial, inspection));
-        let round: Vec<_> = (attempts..attempts + ROUND)
-            .into_par_iter()
-            .map(|number| inspect(drawer.trial(number)))
-            .collect();
-        let (known, valid, sample, mut voids) =
-            (found.len(), report.trials, drawer.trial(0).inputs, Vec::new());
-        attempts += ROUND;
-        for inspected in round {
-            let (trial, Inspection { sightings, fault, coverage: reached, work: spent }) = inspected?;
-            if report.trials == wanted {
+    let mut inspector = Inspector::new(program, &interface, options, &found, &schedule.lessons)?;
+    while let Some(numbers) = schedule.next_round() {
+        let (drawer, known) = (schedule.drawer(), found.len());
+        let inspect = |number| inspector.inspect(&drawer.trial(number));
+        let round: Vec<_> = numbers.clone().into_par_iter().map(inspect).collect();
+        for (number, inspection) in numbers.zip(round) {
+            let Inspection { sightings, fault, coverage: reached, work } = inspection?;
+            if schedule.is_complete() {
                 break;
             }
-            work += spent;
+            schedule.spend(work);
             coverage.resize(reached.len(), false);
             coverage.iter_mut().zip(reached).for_each(|(ever, now)| *ever |= now);
+            let trial = || schedule.drawer().trial(number);
             for sighting in sightings {
                 let key = (sighting.inst, sighting.kind);
                 if sighting.is_by_chance {
-                    chances.entry(key).or_insert((0, trial.clone(), sighting)).0 +=
+                    chances.entry(key).or_insert_with(|| (0, trial(), sighting)).0 +=
                         u32::from(fault.is_none());
                 } else {
-                    found.entry(key).or_insert_with(|| inspector.hazard(options, trial.clone(), sighting));
+                    found.entry(key).or_insert_with(|| inspector.hazard(options, trial(), sighting));
                 }
             }
-            report.trials += u32::from(fault.is_none());
-            voids.extend(
-                fault.filter(|fault| !matches!(fault.rule, Rule::DivergentHandle { needs_mark: true, .. })),
-            );
+            match fault {
+                None => schedule.valid += 1,
+                Some(Fault { rule: Rule::DivergentHandle { needs_mark: true, .. }, .. }) => {}
+                Some(fault) => schedule.void(fault),
+            }
         }
-        let has_learnt =
-            voids.len() as u32 * 4 > report.trials - valid && lessons.learn(program, &voids, &sample);
-        let has_changed = has_learnt || found.len() > known;
-        if has_changed {
-            inspector = Inspector::new(program, &interface, options, &found, &lessons)?;
+        if schedule.end_round(program, found.len() > known) {
+            inspector = Inspector::new(program, &interface, options, &found, &schedule.lessons)?;
         }
-        fruitless = if has_changed || report.trials > valid { 0 } else { fruitless + 1 };
-        last_void = voids.pop().or(last_void);
     }
-    let is_thin = report.trials < wanted.min(FEWEST_TRIALS);
+    report.trials = schedule.valid;
+    let is_thin = schedule.is_thin();
     for (key, (count, trial, sighting)) in chances {
         // A fault that no trial escaped has a count of zero, as do the valid trials.
         if count == report.trials && (count == 0 || !is_thin) {
@@ -141,7 +116,7 @@ pub fn lint(program: &Program, options: &Options) -> Result<Lint, Error> {
     if report.findings.is_empty() && !is_thin {
         report.findings = reliance::hazards(program, options, report.trials)?;
     }
-    report.verdict = match last_void {
+    report.verdict = match schedule.last_void {
         _ if !report.findings.is_empty() => Verdict::Refuted,
         Some(void) if is_thin => {
             report.why =

@@ -14,7 +14,7 @@ use lanesim_ir::{Global, Program, verify};
 
 use crate::fuzz::{Bench, Built, Failure, Found, Outcome, Subject, instructions};
 use crate::inputs::Trial;
-use crate::{Error, Options, shrink};
+use crate::{Error, Options, Progress, shrink};
 
 /// Reduction stops after about this many instructions have been compiled and this many operations on a lane.
 const INSTRUCTIONS: u64 = 20_000_000;
@@ -64,7 +64,7 @@ pub(crate) fn smallest(
 ) -> Result<Found, Error> {
     let original = instructions(&case.program);
     let (run, race) = Bench::alone(&case.program, options)?.run_original(&case.trial)?;
-    let (step_limit, races) = (4 * run.steps + 10_000, race.is_some());
+    let (step_limit, races) = (4 * run.steps + 200_000, race.is_some());
     let mut reducer =
         Reducer { subject, options, stop, case, step_limit, races, kept: 0, compiled: 0, work: 0 };
     // Editing one program of a fixed pair would only make the two unrelated.
@@ -112,7 +112,9 @@ impl Reducer<'_> {
             return false;
         }
         let mut program = self.case.program.clone();
-        self.compiled += instructions(&program) as u64;
+        let instructions = instructions(&program);
+        self.options.show(Progress::Reducing { instructions });
+        self.compiled += instructions as u64;
         if edit(&mut program).is_none() || verify(&program).is_err() {
             return false;
         }

@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use super::Scenario;
 use crate::inputs::{Interface, Spot, each_scalar, split_key};
-use crate::load::{parse_ron, read_text};
+use crate::load::{parse_ron, read_stored_text};
 use crate::observed::{Observed, allows};
 use crate::{Error, write_file};
 
@@ -71,6 +71,28 @@ fn literal(value: Option<Number>) -> String {
         Some(number) if number.to_f64().is_nan() => "NaN".to_owned(),
         Some(number) => number.to_string(),
     }
+}
+
+/// The comments in a list of values, each with the line break that ends it.
+fn comments(mut list: &str) -> String {
+    let mut comments = String::new();
+    while let Some(start) = list.find('/') {
+        list = &list[start..];
+        let mut depth = 0;
+        // RON's block comments nest.
+        let closes_block = |&(at, _): &(usize, _)| {
+            depth += i32::from(list[at..].starts_with("/*")) - i32::from(list[at..].starts_with("*/"));
+            depth == 0
+        };
+        let end = match list.starts_with("//") {
+            true => list.find('\n').map(|at| at + 1),
+            false => list.char_indices().find(closes_block).map(|(at, _)| at + 2),
+        };
+        let (comment, rest) = list.split_at(list.ceil_char_boundary(end.unwrap_or(list.len())));
+        comments.extend([" ", comment]);
+        list = rest;
+    }
+    comments
 }
 
 impl Scenario {
@@ -140,8 +162,8 @@ impl Scenario {
             counters: BTreeMap<String, &'a RawValue>,
         }
 
-        let source = read_text(&self.path)?;
-        let spans: Spans<'_> = parse_ron(&self.path, &source)?;
+        let source = read_stored_text(&self.path)?;
+        let spans: Spans<'_> = parse_ron(&self.path, source.trim_start_matches('\u{feff}'))?;
         let list = |key: &str| -> Result<String, String> {
             let values: Vec<String> = spots(interface, observed, key)?
                 .into_iter()
@@ -163,15 +185,9 @@ impl Scenario {
         let mut text = source.clone();
         for (raw, new) in edits {
             let old = raw.trim().get_ron();
-            // Comments inside a list outlive its values, above the new ones.
-            let comments: String = old
-                .lines()
-                .filter_map(|line| line.find("//").map(|at| format!(" {}\n", &line[at..])))
-                .collect();
-            text.replace_range(
-                start(raw)..start(raw) + old.len(),
-                &new.replacen('[', &format!("[{comments}"), 1),
-            );
+            // Comments inside a list outlive its values, ahead of the new ones.
+            let new = new.replacen('[', &format!("[{}", comments(old)), 1);
+            text.replace_range(start(raw)..start(raw) + old.len(), &new);
         }
         write_file(&self.path, text.as_bytes())
     }

@@ -159,6 +159,7 @@ impl Scenario {
                 subgroup_sizes: fields.subgroup_sizes,
                 given,
                 exact: fields.exact,
+                progress: None,
             },
             expect,
             about: fields.about,

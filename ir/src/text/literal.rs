@@ -32,7 +32,7 @@ fn natural_scalar(components: &[impl AsRef<str>]) -> Scalar {
 impl<'s> Literal<'s> {
     pub fn parse(tokens: &mut Tokens<'s>) -> Parsed<Self> {
         let first = tokens.peek().clone();
-        let is_typed = first.kind == Kind::Word && first.text.parse::<Type>().is_ok();
+        let is_typed = first.kind == Kind::Word && Type::starts(first.text);
         let ty = is_typed.then(|| tokens.word("a type")).transpose()?;
         let mut components = Vec::new();
         if is_typed || tokens.at("(") {

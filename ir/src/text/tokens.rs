@@ -79,6 +79,9 @@ impl<'s> Tokens<'s> {
                 _ if kind.is_err() => {
                     return Err(token.error(format!("unexpected `{}`", text.escape_debug())));
                 }
+                _ if tokens.len() == limits::TOKENS => {
+                    return Err(token.error(format!("a program has at most {} tokens", limits::TOKENS)));
+                }
                 "{" if open.len() == limits::NESTING => {
                     return Err(token.error(format!("regions nest more than {} deep", limits::NESTING)));
                 }

@@ -6,6 +6,8 @@
 
 use std::ops::RangeInclusive;
 
+use smallvec::SmallVec;
+
 use super::Virtual;
 use crate::code::{Code, Kind, Packable, Step};
 use crate::rows::RowId;
@@ -17,7 +19,7 @@ pub(super) fn finish(code: &mut Code, rows: &[Virtual], may_pack: bool) {
     mark_dead_arguments(&mut code.steps, rows, &loops, &mentions);
 
     let mut physical = vec![RowId(0); rows.len()];
-    let mut starting: Vec<Vec<usize>> = vec![Vec::new(); code.steps.len()];
+    let mut starting: Vec<SmallVec<usize, 4>> = vec![SmallVec::new(); code.steps.len()];
     let mut ending = starting.clone();
     for (row, (first, last)) in mentions.iter().enumerate().filter_map(|(row, span)| Some((row, (*span)?))) {
         if let Some(preset) = rows[row].preset {
@@ -50,6 +52,7 @@ pub(super) fn finish(code: &mut Code, rows: &[Virtual], may_pack: bool) {
         }
     }
     for step in &mut code.steps {
+        step.cost = step.kind.cost();
         if let Kind::Chain(links) = &mut step.kind {
             links.iter_mut().for_each(|(_, row)| *row = physical[row.index()]);
         }

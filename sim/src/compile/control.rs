@@ -174,7 +174,7 @@ impl Compiler<'_> {
         self.jump(&head, data.arguments(), true);
         self.resume(head.lot);
 
-        let (start, compiled, stateful) = (self.label(), self.compiled, self.stateful);
+        let (start, stateful) = (self.label(), self.stateful);
         let postponed = self.postponed.len();
         self.effect(Kind::Label(start), []);
         self.region(body, |c| {
@@ -186,9 +186,8 @@ impl Compiler<'_> {
         if let Some((region, lot)) = continuing {
             self.region(region, |c| c.resume(lot));
         }
-        let (cost, closed) = (self.compiled - compiled, self.stateful == stateful);
-        let repeat =
-            Repeat { lot: head.lot, head: start, index: self.code.loops, cost, closed, packable: None };
+        let closed = self.stateful == stateful;
+        let repeat = Repeat { lot: head.lot, head: start, index: self.code.loops, closed, packable: None };
         self.code.loops += 1;
         self.effect(Kind::Repeat(Box::new(repeat)), head.rows);
         self.catch_up(postponed);

@@ -63,7 +63,7 @@ impl Compiler<'_> {
 
     pub(super) fn push(&mut self, kind: Kind, inputs: impl IntoIterator<Item = RowId>, outputs: &[RowId]) {
         let inputs = inputs.into_iter().collect();
-        self.code.steps.push(Step { kind, inputs, outputs: outputs.to_vec(), inst: self.inst });
+        self.code.steps.push(Step { kind, inputs, outputs: outputs.into(), inst: self.inst, cost: 0 });
     }
 
     /// A step that gives nothing.
@@ -153,6 +153,9 @@ impl Compiler<'_> {
     /// A chain of one link, for fusion to add to.
     fn link(&mut self, link: Link, a: RowId, b: RowId) -> Option<Words> {
         let output = (!self.options.unoptimized).then(|| self.new_row(link.types().1 == Scalar::Bool))?;
+        // A constant is cheaper as an operand than as the running value.
+        let swapped = link.swapped().filter(|_| self.facts(a).constant().is_some());
+        let (link, a, b) = swapped.map_or((link, a, b), |swapped| (swapped, b, a));
         self.push(Kind::Chain(vec![(link, b)]), [a, b], &[output]);
         Some([output].into())
     }

@@ -55,7 +55,6 @@ impl Compiler<'_> {
             let (&last, others) = self.program[arm].insts.split_last().expect("a region has a terminator");
             (self.segment, self.counted_where) = (None, Some(taken));
             others.iter().for_each(|&inst| self.instruction(inst));
-            self.compiled += 1;
             self.program[last].arguments().map(|value| self.words(value)).collect::<Vec<_>>()
         });
         (self.segment, self.counted_where, self.inst) = (None, None, inst);

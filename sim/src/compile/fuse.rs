@@ -7,13 +7,12 @@ use lanesim_ir::meaning::Undefined;
 
 use super::Virtual;
 use crate::code::{Kind, Step};
-use crate::machine::Link;
+use crate::machine::{Link, MOST_LINKS};
 use crate::rows::RowId;
 
 /// The most rows, other than presets, that a chain reads. Each is kept until the chain runs, in the first-level
 /// cache if all goes well.
 const MOST_ROWS: usize = 4;
-const MOST_LINKS: usize = 24;
 
 pub(super) fn simplify(steps: &mut Vec<Step>, rows: &[Virtual]) {
     let mut readers = vec![0u32; rows.len()];
@@ -49,8 +48,11 @@ pub(super) fn simplify(steps: &mut Vec<Step>, rows: &[Virtual]) {
     }
     let mut gone = gone.into_iter();
     steps.retain(|_| gone.next() == Some(false));
-    for step in steps.iter_mut().filter(|step| has_loose_nans(step)) {
-        extend(step, Link::Settle, step.inputs[0]);
+    if steps.iter().any(has_loose_nans) {
+        let is_seen = bits_are_seen(steps, rows.len());
+        for step in steps.iter_mut().filter(|step| has_loose_nans(step) && is_seen[step.outputs[0].index()]) {
+            extend(step, Link::Settle, step.inputs[0]);
+        }
     }
     *steps = depth_first(std::mem::take(steps), &readers);
 }
@@ -66,6 +68,35 @@ fn has_room(chain: &Step, operand: RowId, rows: &[Virtual]) -> bool {
 fn has_loose_nans(step: &Step) -> bool {
     let Kind::Chain(links) = &step.kind else { return false };
     links.last().is_some_and(|&(link, _)| link != Link::Settle && link.types() == (Scalar::F32, Scalar::F32))
+}
+
+/// For each row, whether its words can reach a step that tells one NaN from another. Float links do not, and jumps
+/// and selects only pass words on.
+fn bits_are_seen(steps: &[Step], rows: usize) -> Vec<bool> {
+    let (mut open, mut copies) = (Vec::new(), Vec::new());
+    for step in steps {
+        match &step.kind {
+            Kind::Chain(links) => {
+                let reads = [(links[0].0, step.inputs[0])].into_iter().chain(links.iter().copied());
+                open.extend(reads.filter(|(link, _)| link.types().0 != Scalar::F32).map(|(_, row)| row.0));
+            }
+            Kind::Jump(_) => {
+                copies.extend(step.outputs.iter().zip(&step.inputs).map(|(to, from)| (to.0, from.0)))
+            }
+            Kind::Select => copies.extend(step.inputs[1..].iter().map(|from| (step.outputs[0].0, from.0))),
+            Kind::Repeat(_) => {}
+            _ => open.extend(step.inputs.iter().map(|row| row.0)),
+        }
+    }
+    copies.sort_unstable();
+    let mut is_seen = vec![false; rows];
+    while let Some(row) = open.pop() {
+        if !std::mem::replace(&mut is_seen[row as usize], true) {
+            let sources = copies[copies.partition_point(|&(to, _)| to < row)..].iter();
+            open.extend(sources.take_while(|&&(to, _)| to == row).map(|&(_, from)| from));
+        }
+    }
+    is_seen
 }
 
 fn extend(chain: &mut Step, link: Link, operand: RowId) {
@@ -85,10 +116,10 @@ fn extend(chain: &mut Step, link: Link, operand: RowId) {
 fn depth_first(steps: Vec<Step>, readers: &[u32]) -> Vec<Step> {
     let mut ordered = Vec::with_capacity(steps.len());
     let mut held: Vec<Option<Step>> = readers.iter().map(|_| None).collect();
-    let mut held_rows: Vec<RowId> = Vec::new();
+    let (mut held_rows, mut open): (Vec<RowId>, Vec<Step>) = Default::default();
     let mut release = |rows: &mut dyn Iterator<Item = RowId>, held: &mut [Option<Step>], last: Step| {
         for row in rows {
-            let mut open: Vec<Step> = held[row.index()].take().into_iter().collect();
+            open.extend(held[row.index()].take());
             while let Some(step) = open.last() {
                 match step.inputs.iter().find_map(|row| held[row.index()].take()) {
                     Some(operand) => open.push(operand),

@@ -29,7 +29,7 @@ use smallvec::SmallVec;
 use self::facts::Facts;
 use crate::code::{Code, Kind, Label, Observation, Preset, Scope};
 use crate::rows::RowId;
-use crate::{Column, Phase, Resource};
+use crate::{Column, Phase, Resource, limits};
 
 /// What to compile into a program. Anything left out costs nothing when it runs.
 #[derive(Clone, Debug, Default)]
@@ -68,6 +68,11 @@ impl Executable {
             fuse::simplify(&mut code.steps, &rows);
         }
         allocate::finish(&mut code, &rows, !options.unoptimized);
+        if code.rows.len() - code.presets.len() > limits::LIVE_WORDS {
+            let message =
+                format!("the program holds more than {} words in values at once", limits::LIVE_WORDS);
+            return Err(VerifyError { message, inst: None, global: None });
+        }
         Ok(Self { program: program.clone(), options, code })
     }
 
@@ -135,22 +140,28 @@ struct Compiler<'a> {
     segment: Option<usize>,
     /// In an arm of a flattened `if`, the lanes that take it.
     counted_where: Option<RowId>,
-    /// How many instructions have been compiled, and how many of them read state that a run changes.
-    compiled: u64,
+    /// How many instructions so far read state that a run changes.
     stateful: u64,
 }
 
 impl<'a> Compiler<'a> {
     fn new(program: &'a Program, options: &'a Options) -> Self {
         let mut used = IdMap::default();
-        program.all_insts().flat_map(|inst| program[inst].uses()).for_each(|value| used[value] = true);
+        let insts: Vec<Inst> = program.all_insts().collect();
+        insts.iter().flat_map(|&inst| program[inst].uses()).for_each(|value| used[value] = true);
+        // Most programs are small, and growing these would be much of the time that they take to compile.
+        let room = (8 * insts.len()).min(1024);
         let rejoins_early = options.device.early_reconvergence && !program.maximal_reconvergence;
         Self {
             program,
             options,
-            code: Code { outputs: memory::output_slots(program), ..Code::default() },
-            rows: Vec::new(),
-            presets: FxHashMap::default(),
+            code: Code {
+                steps: Vec::with_capacity(room),
+                outputs: memory::output_slots(program),
+                ..Code::default()
+            },
+            rows: Vec::with_capacity(room),
+            presets: FxHashMap::with_capacity_and_hasher(56, Default::default()),
             values: IdMap::default(),
             used,
             written: program.written_globals(),
@@ -168,7 +179,6 @@ impl<'a> Compiler<'a> {
             labels: 0,
             segment: None,
             counted_where: None,
-            compiled: 0,
             stateful: 0,
         }
     }
@@ -176,7 +186,6 @@ impl<'a> Compiler<'a> {
     fn instruction(&mut self, inst: Inst) {
         let data = &self.program[inst];
         self.inst = inst;
-        self.compiled += 1;
         if !data.op.is_terminator() {
             self.count(inst);
         }

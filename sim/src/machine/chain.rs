@@ -10,10 +10,12 @@ use fearless_simd::{prelude::*, u32x16};
 use lanesim_ir::meaning::{self, Convert, Meaning, Operands, Undefined, canonical};
 use lanesim_ir::{Pure, Scalar};
 
+use smallvec::SmallVec;
+
 use super::Machine;
 use crate::code::Step;
 use crate::mask::{Bits, Mask};
-use crate::rows::{Row, RowId, Rows};
+use crate::rows::{Blocks, Row, RowId, Rows};
 use crate::simd::{Block, VECTOR, VECTORS, has_wide_registers, nonzero_bits};
 
 /// `M` with its two operands exchanged.
@@ -52,9 +54,26 @@ impl Meaning for Settle {
     }
 }
 
+/// The most links that are joined. Settling NaNs may add to them.
+pub(crate) const MOST_LINKS: usize = 24;
+
+/// A link with its operand's row, looked up once for all the tiles.
+struct Prepared<'a> {
+    /// The link and the form of its operand in one number, so that one jump finds the code for both.
+    code: u8,
+    blocks: &'a [Block],
+}
+
+impl<'a> Prepared<'a> {
+    #[inline(always)]
+    fn new(link: Link, operand: &'a Row) -> Self {
+        Self { code: link.code(operand.is_uniform()), blocks: operand.stored() }
+    }
+}
+
 /// What a link is applied to.
 trait Running {
-    fn apply<M: Meaning>(&mut self, operand: &Row);
+    fn apply<M: Meaning, const IS_UNIFORM: bool>(&mut self, operand: &[Block]);
 }
 
 macro_rules! links {
@@ -95,13 +114,25 @@ macro_rules! links {
                 }
             }
 
-            #[inline(always)]
-            fn apply(self, running: &mut impl Running, operand: &Row) {
-                match self {
-                    $(Self::$name => running.apply::<meaning::$op<$host>>(operand),)+
-                    $(Self::$other => running.apply::<$meaning>(operand),)+
-                }
+            const fn code(self, is_uniform: bool) -> u8 {
+                2 * self as u8 + is_uniform as u8
             }
+        }
+
+        impl Prepared<'_> {
+            #[inline(always)]
+            fn apply(&self, running: &mut impl Running) {
+                links!(@match self running $($name meaning::$op<$host>,)+ $($other $meaning,)+)
+            }
+        }
+    };
+    (@match $link:ident $running:ident $($name:ident $meaning:ty,)+) => {
+        match $link.code {
+            $(
+                code if code == const { Link::$name.code(true) } => $running.apply::<$meaning, true>($link.blocks),
+                code if code == const { Link::$name.code(false) } => $running.apply::<$meaning, false>($link.blocks),
+            )+
+            _ => {}
         }
     };
 }
@@ -130,8 +161,8 @@ links! {
 /// The running value when every operand is uniform.
 impl Running for u32 {
     #[inline(always)]
-    fn apply<M: Meaning>(&mut self, operand: &Row) {
-        *self = M::value([(*self).into(), operand.word(0).into(), 0, 0]) as u32;
+    fn apply<M: Meaning, const IS_UNIFORM: bool>(&mut self, operand: &[Block]) {
+        *self = M::value([(*self).into(), operand[0].0[0][0].into(), 0, 0]) as u32;
     }
 }
 
@@ -147,15 +178,10 @@ macro_rules! each_vector {
     ($block:ident, $vector:ident => $body:expr) => { each_vector!(@ $block $vector $body, 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15) };
     (@ $block:ident $vector:ident $body:expr, $($index:literal)+) => {$(
         if const { $index < N * VECTORS } {
-            let ($block, $vector) = ($index / VECTORS % N, $index % VECTORS);
+            let ($block, $vector) = (const { if $index < N * VECTORS { $index / VECTORS } else { 0 } }, $index % VECTORS);
             $body;
         }
     )+};
-}
-
-#[inline(always)]
-fn tile_of<const N: usize>(blocks: &[Block], first: usize) -> &[Block; N] {
-    blocks[first..].first_chunk().expect("a row has every block of its batch")
 }
 
 impl<S: Simd, const N: usize> Tile<'_, S, N> {
@@ -176,39 +202,78 @@ impl<S: Simd, const N: usize> Tile<'_, S, N> {
 
 impl<S: Simd, const N: usize> Running for Tile<'_, S, N> {
     #[inline(always)]
-    fn apply<M: Meaning>(&mut self, operand: &Row) {
+    fn apply<M: Meaning, const IS_UNIFORM: bool>(&mut self, operand: &[Block]) {
         if const { M::OPERANDS.len() == 1 } {
             each_vector!(block, vector => self.apply_to::<M>(block, vector, &[0; VECTOR]));
-        } else if operand.is_uniform() {
-            let words = operand.stored()[0].0[0];
+        } else if IS_UNIFORM {
+            let words = [operand[0].0[0][0]; VECTOR];
             each_vector!(block, vector => self.apply_to::<M>(block, vector, &words));
         } else {
-            let tile = tile_of::<N>(operand.stored(), self.first);
+            let tile = &operand[self.first..self.first + N];
             each_vector!(block, vector => self.apply_to::<M>(block, vector, &tile[block].0[vector]));
         }
     }
 }
 
-/// Runs a chain on `N` blocks from `first`.
-#[inline(always)]
-fn run_tile<S: Simd, const N: usize>(
+/// The two ends of a chain, and the blocks that it runs on. `output` is empty if it ends in a comparison.
+struct Sweep<'a, S: Simd> {
     simd: S,
-    rows: &mut Rows,
-    (start, links, output): (RowId, &[(Link, RowId)], RowId),
-    first: usize,
-    bits: &mut Mask,
-) {
-    let start = &rows[start];
-    let mut tile = Tile { first, vectors: [[start.stored()[0].vector(simd, 0); VECTORS]; N], bits };
-    if !start.is_uniform() {
-        let blocks = tile_of::<N>(start.stored(), first);
-        each_vector!(block, vector => tile.vectors[block][vector] = blocks[block].vector(simd, vector));
+    blocks: u64,
+    start: Blocks<'a>,
+    output: &'a mut [Block],
+    bits: &'a mut Mask,
+}
+
+/// Runs `$body` on the tile of `N` blocks at each of `$firsts`, between loading it and storing it.
+macro_rules! each_tile {
+    ($sweep:ident, $firsts:expr, $tile:ident => $body:expr) => {
+        for first in Bits($firsts) {
+            let vectors = [[u32x16::splat($sweep.simd, 0); VECTORS]; N];
+            let mut $tile = Tile { first, vectors, bits: $sweep.bits };
+            each_vector!(block, vector => {
+                $tile.vectors[block][vector] = $sweep.start.get(first + block).vector($sweep.simd, vector)
+            });
+            $body;
+            if let Some(blocks) = $sweep.output.get_mut(first..first + N) {
+                each_vector!(block, vector => blocks[block].0[vector] = *$tile.vectors[block][vector]);
+            }
+        }
+    };
+}
+
+/// A chain of one link chooses its code once, and not for each tile.
+impl<S: Simd> Running for Sweep<'_, S> {
+    #[inline(always)]
+    fn apply<M: Meaning, const IS_UNIFORM: bool>(&mut self, operand: &[Block]) {
+        const N: usize = 1;
+        each_tile!(self, self.blocks, tile => tile.apply::<M, IS_UNIFORM>(operand));
     }
-    for &(link, operand) in links {
-        link.apply(&mut tile, &rows[operand]);
+}
+
+impl<S: Simd> Sweep<'_, S> {
+    #[inline(always)]
+    fn tiles<const N: usize>(&mut self, firsts: u64, links: &[Prepared<'_>]) {
+        each_tile!(self, firsts, tile => for link in links {
+            link.apply(&mut tile);
+        });
     }
-    if let Some(blocks) = rows[output].overwrite().get_mut(first..first + N) {
-        each_vector!(block, vector => blocks[block].0[vector] = *tile.vectors[block][vector]);
+
+    #[inline(always)]
+    fn run(mut self, rows: &Rows, links: &[(Link, RowId)]) {
+        if let [(link, operand)] = *links {
+            return Prepared::new(link, &rows[operand]).apply(&mut self);
+        }
+        let mut prepared = SmallVec::<_, { 2 * MOST_LINKS }>::new();
+        for &(link, operand) in links {
+            prepared.push(Prepared::new(link, &rows[operand]));
+        }
+        let mut narrow = self.blocks;
+        if has_wide_registers(self.simd) {
+            let wide = narrow & narrow >> 1 & narrow >> 2 & narrow >> 3 & 0x1111;
+            narrow &= !(wide * 0b1111);
+            self.tiles::<4>(wide, &prepared);
+        }
+        self.tiles::<1>(narrow, &prepared);
     }
 }
 
@@ -224,27 +289,20 @@ impl Machine<'_> {
         if is_uniform {
             let mut running = rows[start].word(0);
             for &(link, operand) in links {
-                link.apply(&mut running, &rows[operand]);
+                Prepared::new(link, &rows[operand]).apply(&mut running);
             }
             match &mut rows[output] {
                 output if output.holds_bits() => output.bits = Mask::splat(running != 0),
                 output => output.fill(running),
             }
         } else {
-            let mut narrow = self.active.blocks().0;
-            if has_wide_registers(simd) {
-                let wide = narrow & narrow >> 1 & narrow >> 2 & narrow >> 3 & 0x1111;
-                narrow &= !(wide * 0b1111);
-                for first in Bits(wide) {
-                    run_tile::<S, 4>(simd, rows, (start, links, output), first, &mut self.compared);
-                }
-            }
-            for first in Bits(narrow) {
-                run_tile::<S, 1>(simd, rows, (start, links, output), first, &mut self.compared);
-            }
-            if rows[output].holds_bits() {
+            let mut blocks = rows.take(output);
+            let (start, bits) = (rows[start].blocks(), &mut self.compared);
+            Sweep { simd, blocks: self.active.blocks().0, start, output: &mut blocks, bits }.run(rows, links);
+            if blocks.is_empty() {
                 rows[output].bits = self.compared;
             }
+            rows.put(output, blocks);
         }
         if is_poisoned {
             rows.inherit_poison(&step.inputs, &step.outputs, &self.active.mask);

@@ -106,12 +106,15 @@ fn scan_vector<M: Meaning, S: Simd>(
     apply::<M, S>(simd, earlier::<8, S>(values, place, identity), values)
 }
 
-/// Gives each lane the value of the one at `places`. Only as many words as `M` has are moved.
+/// Gives each lane the value of the last in its cluster of `size`. Only as many words as `M` has are moved.
 #[inline(always)]
-fn pick<M: Meaning, S: Simd>(mut values: Words<S>, places: u32x16<S>) -> Words<S> {
+fn last<M: Meaning, S: Simd>(simd: S, mut values: Words<S>, size: usize) -> Words<S> {
+    let places = (lane_numbers(simd) | (size as u32 - 1)) & 15;
     for word in &mut values[..M::RESULT.words()] {
-        if has_wide_registers(places.simd) {
+        if has_wide_registers(simd) {
             *word = permute([*word; 2], places);
+        } else if size >= VECTOR {
+            *word = u32x16::splat(simd, word[VECTOR - 1]);
         } else {
             let (given, mut picked) = (**word, *places);
             for place in &mut picked {
@@ -128,8 +131,7 @@ fn compute<M: Meaning, S: Simd>(simd: S, rows: &mut Rows, active: &Active, step:
     let (size, words) = (scan.size, M::RESULT.words());
     let identity =
         [u32x16::splat(simd, scan.identity as u32), u32x16::splat(simd, (scan.identity >> 32) as u32)];
-    let (place, last) =
-        (lane_numbers(simd) & (size as u32 - 1), (lane_numbers(simd) | (size as u32 - 1)) & 15);
+    let place = lane_numbers(simd) & (size as u32 - 1);
     let mut outputs =
         [rows.take(step.outputs[0]), if words == 2 { rows.take(step.outputs[1]) } else { Box::default() }];
     let inputs = [rows[step.inputs[0]].blocks(), rows[step.inputs[words - 1]].blocks()];
@@ -148,11 +150,11 @@ fn compute<M: Meaning, S: Simd>(simd: S, rows: &mut Rows, active: &Active, step:
             if stacks {
                 carried = apply::<M, S>(simd, before, values);
                 if is_last {
-                    carried = pick::<M, S>(scan_vector::<M, S>(simd, carried, place, identity), last);
+                    carried = last::<M, S>(simd, scan_vector::<M, S>(simd, carried, place, identity), size);
                 }
             } else {
                 values = apply::<M, S>(simd, before, scan_vector::<M, S>(simd, values, place, identity));
-                carried = pick::<M, S>(values, last);
+                carried = last::<M, S>(simd, values, size);
             }
             for word in 0..words {
                 let output: &mut [[u32; VECTOR]] = bytemuck::cast_slice_mut(&mut outputs[word]);

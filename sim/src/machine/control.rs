@@ -85,7 +85,6 @@ impl Machine<'_> {
     #[inline(always)]
     pub(super) fn repeat(&mut self, step: &Step, repeat: &Repeat) -> Result<bool, Box<crate::Fault>> {
         self.resume(repeat.lot);
-        self.steps += repeat.cost;
         let LoopWatch { turns, lost, .. } = &mut self.loops[repeat.index];
         if self.active.is_empty() {
             (*turns, *lost) = (0, 0);

@@ -106,6 +106,15 @@ impl Machine<'_> {
                             let pair = [given.vector(simd, vector & !1), given.vector(simd, vector | 1)];
                             blocks[block].0[vector] = *permute(pair, places);
                         }
+                    } else if size <= BLOCK {
+                        let (given, mut places) = (input.blocks().get(block).lanes(), *wanted);
+                        for (bit, place) in places.lanes_mut().iter_mut().enumerate() {
+                            *place = source(bit, *place) as u32;
+                        }
+                        // The places stay in memory: taking each out of a register is slower than loading it.
+                        for (word, &place) in blocks[block].lanes_mut().iter_mut().zip(std::hint::black_box(places.lanes())) {
+                            *word = given[place as usize % BLOCK];
+                        }
                     } else {
                         for (bit, word) in blocks[block].lanes_mut().iter_mut().enumerate() {
                             *word = input.word(source(block * BLOCK + bit, wanted.lanes()[bit]));

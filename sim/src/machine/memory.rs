@@ -12,7 +12,7 @@ use crate::cells::{ALL_BYTES, POISON, Writable, byte_bits};
 use crate::code::{Copies, MemoryId, Step, Transfer};
 use crate::mask::{Active, Bits, Mask};
 use crate::rows::{Row, Rows};
-use crate::simd::{BLOCK, Block};
+use crate::simd::{BLOCK, Block, VECTOR};
 use crate::{Dispatch, Rule};
 
 /// The items of some memory.
@@ -103,8 +103,9 @@ impl Machine<'_> {
                 Copies::Interleaved => self.geometry.blocks() * BLOCK,
             };
             if is_first {
-                self.locals.push(Writable::new(&vec![0; copies * local.words]));
+                self.locals.push(Writable::new(vec![0; copies * local.words]));
             }
+            self.steps += (copies * local.words / VECTOR) as u64;
             let together = if local.copies == Copies::Interleaved { BLOCK } else { 1 };
             self.locals[index].reset(local.initial.as_deref(), local.words, together);
         }
@@ -114,6 +115,7 @@ impl Machine<'_> {
         let (memory, local) = (&mut self.locals[local], &self.code.locals[local]);
         for block in self.active.blocks() {
             let (start, lanes) = (block * BLOCK * local.words, self.active.mask.word(block));
+            self.steps += (BLOCK / VECTOR * local.words) as u64;
             if lanes == u64::MAX {
                 memory.forget(start..start + BLOCK * local.words);
                 continue;

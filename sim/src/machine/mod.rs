@@ -18,7 +18,7 @@ mod transfer;
 mod watch;
 
 pub(crate) use arithmetic::{Kernel, KernelFor};
-pub(crate) use chain::Link;
+pub(crate) use chain::{Link, MOST_LINKS};
 pub(crate) use combine::{Combiner, Combining, combiner_for};
 use fearless_simd::{Level, Simd};
 pub(crate) use jitter::mix;
@@ -39,6 +39,9 @@ pub(crate) struct Monitors<'a> {
     pub order: Order<'a>,
     pub observer: Option<&'a mut dyn Observer>,
 }
+
+/// What any step takes from the step limit, however few lanes run it.
+const STEP_COST: u64 = 4;
 
 type Stepped = Result<(), Box<Fault>>;
 
@@ -133,6 +136,7 @@ impl<'a> Machine<'a> {
         let mut next = 0;
         while let Some(step) = steps.get(next) {
             next += 1;
+            self.steps += STEP_COST + u64::from(step.cost * self.active.blocks().0.count_ones());
             match &step.kind {
                 Kind::Arithmetic { kernel, undefined } => self.arithmetic(step, *kernel, *undefined)?,
                 Kind::Chain(links) => self.chain(simd, step, links),

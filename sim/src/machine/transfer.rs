@@ -274,8 +274,8 @@ impl Addresses<'_> {
         let Transfer { scale, most, .. } = *self.transfer;
         let (mut places, first) = (Block::splat(0), (self.transfer.byte(0, self.part) / 4) as u32);
         for vector in 0..VECTORS {
-            let offsets = self.offsets.blocks().get(block).vector(simd, vector);
-            places.0[vector] = *(((offsets.min(most) * scale) >> 2) + first);
+            let offsets = self.offsets.blocks().get(block).vector(simd, vector).min(most);
+            places.0[vector] = *(if scale == 4 { offsets } else { (offsets * scale) >> 2 } + first);
         }
         places
     }

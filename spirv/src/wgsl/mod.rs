@@ -3,6 +3,8 @@
 //! The module behaves as WGSL says: indices are clamped, and workgroup memory starts as zero. naga gives
 //! overrides their values itself, so their ids are noted in the module for [`spec_ids`](crate::spec_ids).
 
+mod depth;
+
 use std::error::Error as _;
 
 use naga::back::{PipelineConstants, pipeline_constants, spv};
@@ -18,6 +20,20 @@ fn rejected(log: String) -> Error {
 }
 
 pub fn compile(source: &str, file_name: &str, options: &Options) -> Result<Vec<u8>> {
+    /// What naga takes for one level of the syntax tree, at most, even when it is not optimised.
+    const FRAME_BYTES: usize = 64 << 10;
+    if let Some(line) = depth::too_deep(source) {
+        return Err(unsupported!("a chain of over {} operators or `else if`s, at line {line},", depth::MOST));
+    }
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(depth::MOST * FRAME_BYTES);
+        let thread = thread.spawn_scoped(scope, || translate(source, file_name, options));
+        let thread = thread.map_err(|cause| Error::Io { path: file_name.into(), cause })?;
+        thread.join().unwrap_or_else(|_| Err(rejected("it panicked".to_owned())))
+    })
+}
+
+fn translate(source: &str, file_name: &str, options: &Options) -> Result<Vec<u8>> {
     let module = naga::front::wgsl::parse_str(source)
         .map_err(|error| rejected(error.emit_to_string_with_path(source, file_name)))?;
     let info = Validator::new(ValidationFlags::all(), spv::supported_capabilities())
