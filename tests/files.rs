@@ -86,7 +86,9 @@ fn an_empty_folder_is_an_error_and_a_bad_path_does_not_stop_the_rest() {
 #[test]
 fn stored_files_of_version_1_still_open() {
     let replay = lanesim(env!("CARGO_MANIFEST_DIR").as_ref(), ["replay", "tests/version-1", "--json"]);
-    assert_eq!((replay.status, replay.json()["passed"].as_u64()), (0, Some(0)), "{}", replay.out);
+    assert_eq!((replay.status, replay.json()["passed"].as_u64()), (0, Some(20)), "{}", replay.out);
+    let tour = lanesim(env!("CARGO_MANIFEST_DIR").as_ref(), ["lower", "tests/version-1/tour.lane"]);
+    assert!(tour.status == 0 && tour.out.contains("image_atomic add"), "{}", tour.err);
 }
 
 #[cfg(unix)]
