@@ -85,9 +85,13 @@ fn those_that_need_tools_do_too() {
 #[test]
 fn the_jobs_use_options_that_exist() {
     let pages = [include_str!("../docs/fuzzing.md"), include_str!("../docs/your-own-pass.md")].concat();
-    let pages = pages.replace("\\\n", "").replace("${{ matrix.shard }}", "1").replace("$SLURM_ARRAY_TASK_ID", "1");
-    let lines = pages.lines().filter_map(|line| line.trim_start_matches([' ', '-']).trim_start_matches("run: ").strip_prefix("lanesim "));
-    let lines: Vec<Vec<String>> = lines.filter_map(shlex::split).filter(|words| ["fuzz", "replay"].contains(&&*words[0])).collect();
+    let pages =
+        pages.replace("\\\n", "").replace("${{ matrix.shard }}", "1").replace("$SLURM_ARRAY_TASK_ID", "1");
+    let lines = pages.lines().filter_map(|line| {
+        line.trim_start_matches([' ', '-']).trim_start_matches("run: ").strip_prefix("lanesim ")
+    });
+    let lines: Vec<Vec<String>> =
+        lines.filter_map(shlex::split).filter(|words| ["fuzz", "replay"].contains(&&*words[0])).collect();
     assert_eq!(lines.len(), 3);
     for words in lines {
         let output = lanesim(ROOT.as_ref(), words.iter().map(String::as_str).chain(["--help"]));

@@ -1,9 +1,10 @@
-//! SPIR-V export, over every program of every scenario.
+//! SPIR-V export, over every program of every scenario, and generated ones.
 
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::process::Command;
 
+use lanesim::generate::{Dialect, Generated, generate};
 use lanesim::ir::{Op, Program};
 use lanesim::scenario::{self, Expect, Scenario};
 use lanesim::spirv::{self, ExportOptions};
@@ -30,7 +31,17 @@ struct Exported {
     module: Vec<u8>,
 }
 
-/// Each scenario's original, and the last program of each that agrees, unless the export refuses it.
+/// `None` if the export refuses the program.
+fn export(name: String, program: Program, options: Options) -> Option<Exported> {
+    let options = Options { trials: Some(6), exact: true, ..options };
+    match spirv::export(&program, &ExportOptions::default()) {
+        Ok(words) => Some(Exported { name, program, options, module: bytemuck::cast_slice(&words).to_vec() }),
+        Err(spirv::Error::Unsupported { feature, .. }) if feature.starts_with("writing ") => None,
+        Err(why) => panic!("{name}: {why}"),
+    }
+}
+
+/// Each scenario's original, the last program of each that agrees, and enough generated ones for all arithmetic.
 fn exported() -> Vec<Exported> {
     let paths = scenario::find(&Path::new(env!("CARGO_MANIFEST_DIR")).join("scenarios")).unwrap();
     let mut all = Vec::new();
@@ -42,20 +53,13 @@ fn exported() -> Vec<Exported> {
             [(program, options.device.clone())].into_iter().chain(last.filter(|_| expect == Expect::Agree));
         for (which, (program, device)) in programs.enumerate() {
             let name = format!("program {which} of {}", path.display());
-            match spirv::export(&program, &ExportOptions::default()) {
-                Ok(words) => {
-                    let options = Options { device, trials: Some(6), exact: true, ..options.clone() };
-                    all.push(Exported {
-                        name,
-                        program,
-                        options,
-                        module: bytemuck::cast_slice(&words).to_vec(),
-                    });
-                }
-                Err(spirv::Error::Unsupported { feature, .. }) if feature.starts_with("writing ") => {}
-                Err(why) => panic!("{name}: {why}"),
-            }
+            all.extend(export(name, program, Options { device, ..options.clone() }));
         }
+    }
+    for (number, &theme) in (0..800).zip(Dialect::Vulkan.themes().iter().cycle()) {
+        let Generated { program, groups } = generate(theme, Dialect::Vulkan, 3, number);
+        let options = Options { given: Given { groups, ..Given::default() }, ..Options::default() };
+        all.extend(export(format!("generated program {number}"), program, options));
     }
     all
 }

@@ -36,7 +36,8 @@ fn text_reads_the_same_however_it_was_saved_and_paths_start_at_the_scenario() {
 fn so_does_wgsl() {
     let source = include_str!("../spirv/tests/shaders/sum.wgsl");
     let folder = Folder::with(&[("a.wgsl", source.as_bytes()), ("b.WGSL", as_on_windows(source).as_bytes())]);
-    assert_eq!(folder.run("diff a.wgsl b.WGSL --exact --trials 20").status, 0);
+    let saved = folder.run("lower b.WGSL");
+    assert_eq!((saved.status, saved.out), (0, folder.run("lower a.wgsl").out));
 }
 
 #[test]
@@ -49,7 +50,11 @@ fn so_do_the_languages_of_outside_tools() {
         ("a.AMBER", include_str!("amber/waterfall.amber")),
     ];
     for (name, text) in files {
-        let line = format!("{} {name}", if name == "a.AMBER" { "replay" } else { "lower" });
+        let line = match name {
+            "a.AMBER" => format!("replay {name}"),
+            "a.FRAG.HLSL" => format!("lower {name} --entry shade"),
+            _ => format!("lower {name}"),
+        };
         let [clean, saved] =
             [text, &as_on_windows(text)].map(|text| Folder::with(&[(name, text.as_bytes())]).run(&line));
         assert_eq!((saved.status, saved.out), (0, clean.out), "{name}: {}", saved.err);

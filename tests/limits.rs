@@ -152,7 +152,7 @@ fn live_values() {
         (0..5000).map(|at| format!("%s{at} = reduce add, %v{at}\n%t{at} = reduce or, %v{at}\n")).collect();
     let wide = ["%x"; 16].join(", ");
     let source =
-        format!("compute(64) fn main() {{\n%x = builtin lane\n%wide = vector {wide}\n{values}{stores}}}");
+        format!("compute(64) fn main() {{\n%x = builtin lane\n%wide = vec {wide}\n{values}{stores}}}");
     assert_refused("a.lane", source, "words in values at once");
 }
 

@@ -78,18 +78,26 @@ pub fn compile_for(path: &Path, options: &Options, version: Option<u8>) -> Resul
     // The tools report a missing file badly.
     std::fs::File::open(path).map_err(io_error(path))?;
     match language {
-        Language::Assembly => match version {
-            Some(minor) => ASSEMBLER.run(&["--target-env", &format!("spv1.{minor}")], path),
-            None => ASSEMBLER.run(&[], path),
-        },
+        Language::Assembly => assemble(path, version),
         Language::Glsl | Language::Hlsl => glslang(path, language, options, version.unwrap_or(5)),
         #[cfg(feature = "wgsl")]
-        Language::Wgsl => {
-            let source = std::fs::read_to_string(path).map_err(io_error(path))?;
-            crate::wgsl::compile(source.trim_start_matches('\u{feff}'), &path.to_string_lossy(), options)
-        }
+        Language::Wgsl => crate::wgsl::compile(&read_text(path)?, &path.to_string_lossy(), options),
         #[cfg(not(feature = "wgsl"))]
         Language::Wgsl => Err(unsupported!("WGSL, in a build without the `wgsl` feature,")),
+    }
+}
+
+fn read_text(path: &Path) -> Result<String> {
+    Ok(std::fs::read_to_string(path).map_err(io_error(path))?.trim_start_matches('\u{feff}').to_owned())
+}
+
+fn assemble(path: &Path, version: Option<u8>) -> Result<Vec<u8>> {
+    // spirv-as takes a byte-order mark for an instruction, so it gets a copy with none.
+    let copy = tempfile::NamedTempFile::new().map_err(io_error(std::env::temp_dir()))?.into_temp_path();
+    std::fs::write(&copy, read_text(path)?).map_err(io_error(&*copy))?;
+    match version {
+        Some(minor) => ASSEMBLER.run(&["--target-env", &format!("spv1.{minor}")], &copy),
+        None => ASSEMBLER.run(&[], &copy),
     }
 }
 
