@@ -75,29 +75,19 @@ pub fn compile_for(path: &Path, options: &Options, version: Option<u8>) -> Resul
     let Some(language) = language(path) else {
         return Err(Error::Usage(format!("{} is not named as shader source is", path.display())));
     };
-    // The tools report a missing file badly.
-    std::fs::File::open(path).map_err(io_error(path))?;
     match language {
-        Language::Assembly => assemble(path, version),
+        Language::Assembly => match version {
+            Some(minor) => ASSEMBLER.run(&["--target-env", &format!("spv1.{minor}")], path),
+            None => ASSEMBLER.run(&[], path),
+        },
         Language::Glsl | Language::Hlsl => glslang(path, language, options, version.unwrap_or(5)),
         #[cfg(feature = "wgsl")]
-        Language::Wgsl => crate::wgsl::compile(&read_text(path)?, &path.to_string_lossy(), options),
+        Language::Wgsl => {
+            let source = std::fs::read_to_string(path).map_err(io_error(path))?;
+            crate::wgsl::compile(source.trim_start_matches('\u{feff}'), &path.to_string_lossy(), options)
+        }
         #[cfg(not(feature = "wgsl"))]
         Language::Wgsl => Err(unsupported!("WGSL, in a build without the `wgsl` feature,")),
-    }
-}
-
-fn read_text(path: &Path) -> Result<String> {
-    Ok(std::fs::read_to_string(path).map_err(io_error(path))?.trim_start_matches('\u{feff}').to_owned())
-}
-
-fn assemble(path: &Path, version: Option<u8>) -> Result<Vec<u8>> {
-    // spirv-as takes a byte-order mark for an instruction, so it gets a copy with none.
-    let copy = tempfile::NamedTempFile::new().map_err(io_error(std::env::temp_dir()))?.into_temp_path();
-    std::fs::write(&copy, read_text(path)?).map_err(io_error(&*copy))?;
-    match version {
-        Some(minor) => ASSEMBLER.run(&["--target-env", &format!("spv1.{minor}")], &copy),
-        None => ASSEMBLER.run(&[], &copy),
     }
 }
 
@@ -105,7 +95,11 @@ fn glslang(path: &Path, language: Language, options: &Options, version: u8) -> R
     let stage = stage(path)?;
     let vulkan = format!("vulkan1.{}", [1, 5, 6].iter().filter(|&&first| version >= first).count());
     let spirv = format!("spirv1.{version}");
-    let mut arguments = vec!["-V", "--target-env", &vulkan, "--target-env", &spirv, "-g", "-S", &stage];
+    // Named in full, since it may be given a copy of the source that lies elsewhere.
+    let whole_path = std::path::absolute(path).map_err(io_error(path))?;
+    let includes = format!("-I{}", whole_path.parent().unwrap_or(&whole_path).display());
+    let mut arguments =
+        vec!["-V", &includes, "--target-env", &vulkan, "--target-env", &spirv, "-g", "-S", &stage];
     if language == Language::Hlsl {
         let entry = options.entry.as_deref().unwrap_or("main");
         arguments.extend(["-D", "--auto-map-bindings", "-e", entry]);
@@ -121,11 +115,24 @@ impl Tool {
     fn run(&self, arguments: &[&str], source: &Path) -> Result<Vec<u8>> {
         let scratch = tempfile::tempdir().map_err(io_error(std::env::temp_dir()))?;
         let module = scratch.path().join("module.spv");
+        // The tools take a byte-order mark for code, so they get a copy with none.
+        let (mut source, mut folder) = (source, Path::new("."));
+        let bytes = std::fs::read(source).map_err(io_error(source))?;
+        if let Some((text, name)) = bytes.strip_prefix("\u{feff}".as_bytes()).zip(source.file_name()) {
+            (source, folder) = (name.as_ref(), scratch.path());
+            std::fs::write(folder.join(name), text).map_err(io_error(folder))?;
+        }
         let looks_like_option = source.as_os_str().as_encoded_bytes().starts_with(b"-");
         let source = if looks_like_option { Path::new(".").join(source) } else { source.to_owned() };
         for &tool in self.programs {
             let mut command = Command::new(tool);
-            command.args(arguments).arg("-o").arg(&module).arg(&source).stdin(Stdio::null());
+            command
+                .args(arguments)
+                .arg("-o")
+                .arg(&module)
+                .arg(&source)
+                .current_dir(folder)
+                .stdin(Stdio::null());
             let output = match command.output() {
                 Err(error) if error.kind() == ErrorKind::NotFound => continue,
                 result => result.map_err(io_error(tool))?,

@@ -1,6 +1,6 @@
 //! Generates programs: well typed, terminating, and free of undefined behaviour by construction.
 //!
-//! A program is a run of random statements. Each value carries [`Facts`]: whether it may be poison, and how far
+//! A program is a run of random statements. Each value carries `Facts`: whether it may be poison, and how far
 //! it may differ between lanes. An operand asks for the facts that keep its instruction defined, and whatever
 //! nothing has used by the end of its region is stored, so that every instruction can show in a result.
 //!

@@ -10,7 +10,7 @@ use crate::limits;
 
 #[derive(Logos, Clone, Copy, Debug, PartialEq, Eq)]
 #[logos(skip r"[ \t\r\n\u{a0}\u{feff}]+")]
-#[logos(skip(r"//[^\n]*", allow_greedy = true))]
+#[logos(skip(r"//[^\r\n]*", allow_greedy = true))]
 #[logos(subpattern letter = r"[A-Za-z_\u{c0}-\u{1fff}\u{3040}-\u{d7ff}]")]
 #[logos(subpattern name = r"((?&letter)|[0-9])+")]
 pub(super) enum Kind {
