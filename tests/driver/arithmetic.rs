@@ -11,14 +11,16 @@ use rayon::prelude::*;
 use crate::cases::{Case, LANES, cases};
 use crate::{Noise, compare, oracles};
 
-/// The cases in which lavapipe 26.2 at 16 lanes departs from the specification. `docs/drivers.md` settles each.
-const LAVAPIPE_IS_WRONG: &[&str] = &[
-    "bit_reverse i64",
-    "bit_reverse u64",
-    "flush_denormal f64",
-    "ldexp f64",
-    "round f64",
-    "significand f64",
+/// The cases in which lavapipe 26.2 departs from the specification, from that many lanes up. `docs/drivers.md`
+/// settles each.
+const LAVAPIPE_IS_WRONG: &[(&str, u32)] = &[
+    ("bit_reverse i64", 16),
+    ("bit_reverse u64", 16),
+    ("flush_denormal f64", 16),
+    ("ldexp f64", 16),
+    ("round f32", 16),
+    ("round f64", 8),
+    ("significand f64", 16),
 ];
 
 fn edges(scalar: Scalar) -> Vec<u64> {
@@ -150,7 +152,10 @@ fn every_operation_agrees_with_a_driver() {
     let all: Vec<Case> = Op::all().flat_map(cases).collect();
     let run = |mut driver: Driver| {
         let size = driver.info().subgroup_size;
-        let is_excused = |case: &&Case| size == 16 && LAVAPIPE_IS_WRONG.contains(&case.name.as_str());
+        let is_lavapipe = driver.info().name.contains("lavapipe");
+        let is_excused = |case: &&Case| {
+            is_lavapipe && LAVAPIPE_IS_WRONG.iter().any(|&(name, from)| name == case.name && size >= from)
+        };
         let failure = |case: &Case| match compare(&source(case), given(case, size.into()), &mut driver) {
             Ok(comparison) if comparison.verdict() == Verdict::Agree => None,
             Ok(comparison) => Some(format!("{}: {comparison}", case.name)),

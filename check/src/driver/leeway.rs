@@ -1,7 +1,8 @@
 //! Rewrites a program to take the liberties that Vulkan gives a driver and the engine's jitter does not model.
 //!
 //! They are: `precise` operations that are inexact even so, flushed denormals, narrowing that rounds the other way,
-//! fractions decoded to the last place, and coarse positions, levels of detail and weights in a filter.
+//! fractions decoded to the last place, a tie between layers, and coarse positions, levels of detail and weights in a
+//! filter.
 
 use lanesim_ir::{
     Builder, Constant, Encoding, GlobalKind, Inst, InstData, Op, Program, Pure, Role, Scalar, Value,
@@ -191,7 +192,10 @@ impl<'a> Loosener<'a> {
         let position = self.b.extract(coordinate, 0..axes);
         let texel = self.texel_size(data, position, shape);
         let mut parts = vec![self.nudged(position, self.texel_step, Some(texel))];
-        parts.extend(shape.is_array().then(|| self.b.extract(coordinate, [axes])));
+        if shape.is_array() {
+            let layer = self.b.extract(coordinate, [axes]);
+            parts.push(if self.round.is_multiple_of(2) { self.rounded_half_up(layer) } else { layer });
+        }
         data.set(Role::Coordinate, self.b.vector(&parts));
         if data.op == Op::Gather {
             return 0.0;
@@ -216,6 +220,13 @@ impl<'a> Loosener<'a> {
         }
         // Moving the position covers coarse weights. Fractions may also be blended at their own precision.
         if self.has_fractions(data) { (axes + 1) as f64 / 255.0 } else { self.texel_step / 256.0 }
+    }
+
+    /// Vulkan prefers a layer to be rounded to even, and allows this.
+    fn rounded_half_up(&mut self, layer: Value) -> Value {
+        let half = self.float(layer, 0.5);
+        let raised = self.b.op(Pure::Add, [layer, half]);
+        self.b.op(Pure::Floor, [raised])
     }
 
     /// At most how large a texel is along each axis, at the levels that an access uses.
