@@ -46,7 +46,7 @@ impl Default for Lessons {
             needs: BTreeMap::new(),
             one_group: false,
             needs_robust_images: false,
-            step_limit: TRIAL_STEPS >> 7,
+            step_limit: TRIAL_STEPS >> 6,
             steps_are_exhausted: false,
         }
     }
@@ -140,7 +140,19 @@ impl Lesson<'_> {
                 })
             }
             Rule::OutOfSteps | Rule::Hang => {
-                self.narrow(&controls, 16, 4) || self.keep_off_zero(&controls) || self.raise_step_limit()
+                // A count that a barrier needs stays, or the two lessons would undo each other for ever.
+                let is_fixed = |source| {
+                    self.before
+                        .get(source)
+                        .and_then(|bounds| bounds.range)
+                        .is_some_and(|(low, high)| low == high && low > 0.0)
+                };
+                let free: Sources = controls
+                    .iter()
+                    .filter(|(source, _)| !is_fixed(source))
+                    .map(|(&source, &how)| (source, how))
+                    .collect();
+                self.narrow(&free, 16, 4) || self.keep_off_zero(&free) || self.raise_step_limit()
             }
             // Most often a guard on the number of items sends part of a workgroup home early.
             Rule::Barrier => {
@@ -262,7 +274,7 @@ impl Lesson<'_> {
 
     fn raise_step_limit(&mut self) -> bool {
         let limit = self.lessons.step_limit;
-        self.lessons.step_limit = (limit * 16).min(TRIAL_STEPS);
+        self.lessons.step_limit = (limit * 8).min(TRIAL_STEPS);
         self.lessons.steps_are_exhausted = self.fault.rule == Rule::OutOfSteps && limit == TRIAL_STEPS;
         self.fault.rule == Rule::OutOfSteps && limit < TRIAL_STEPS
     }
