@@ -129,6 +129,14 @@ fn colour_needs_asking_for_off_a_terminal_and_no_color_wins() {
 }
 
 #[test]
+#[ignore = "needs util-linux's script"]
+fn progress_shows_only_on_a_terminal() {
+    let (folder, line) = (Folder::with(&[]), "fuzz --pass non-uniform --seconds 2");
+    assert!(folder.shell(&format!("script -qc \"'$0' {line}\" /dev/null")).out.contains("% changed"));
+    assert_eq!(folder.run(line).err, "");
+}
+
+#[test]
 fn completions_know_the_options() {
     for shell in ["bash", "zsh", "fish", "powershell"] {
         assert!(

@@ -153,3 +153,21 @@ fn helper_participation() {
                      %f = convert %count : f32; %v = mul %uv, %f; store_output @color, %v";
     assert_finds(FRAGMENT, live_only, &[]);
 }
+
+#[test]
+fn part_of_an_output_that_is_only_stored_back_is_just_unwritten() {
+    let start = "%old = load_output @color; %kept = extract %old, 1";
+    assert_finds(FRAGMENT, &format!("{start}; %new = vec %u, %kept; store_output @color, %new"), &[]);
+    assert_finds(
+        FRAGMENT,
+        &format!("{start}; %sum = add %kept, %u; %new = vec %u, %sum; store_output @color, %new"),
+        &[("undefined-value", "load_output")],
+    );
+}
+
+#[test]
+fn a_helper_may_branch_on_its_atomic() {
+    let start = format!("buffer @count : u32 binding 1\nbuffer @list : f32[] binding 2\n{FRAGMENT}");
+    let append = "%at = atomic add, @count, 1; %fits = lt %at, 64; if %fits {; store @list[%at], %u; }";
+    assert_finds(&start, append, &[]);
+}

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use lanesim_ir::{Effect, Inst, Mark, Op, Operand, Program, Pure};
-use lanesim_sim::{self as sim, Destination, Executable, Fault, LaneId, Moment, Rule, Run, Settings};
+use lanesim_sim::{
+    self as sim, Destination, Executable, Fault, LaneId, Moment, Presence, Rule, Run, Settings,
+};
 
 use super::Hazard;
 use super::origin::{Origin, Tracer};
@@ -111,13 +113,19 @@ impl<'a> Inspector<'a> {
             dispatch.run(Some(&mut |moment: &Moment<'_>| tracer.observe(moment)));
             work += TRACING * run.counters.active_lanes;
             if let Some(fault) = misused {
-                let own =
-                    Origin { inst: fault.inst, lanes: fault.lanes.iter().map(|(lane, _)| *lane).collect() };
-                let used = Place::new(self.original, fault.inst).instruction;
-                sightings.push(self.of_poison(
-                    tracer.operand_origin(fault.inst).unwrap_or(&own),
-                    format!("`{used}`, which needs a value"),
-                ));
+                let lanes: Vec<LaneId> = fault.lanes.iter().map(|(lane, _)| *lane).collect();
+                let is_helper = |lane: &LaneId| {
+                    trial.inputs.lanes.get(lane.invocation as usize) == Some(&Presence::Helper)
+                        || run.discarded.contains(&lane.invocation)
+                };
+                let only_helpers = lanes.iter().all(is_helper);
+                let own = Origin { inst: fault.inst, lanes, is_used: true };
+                let origin = tracer.operand_origin(fault.inst).unwrap_or(&own);
+                // No shader can give a helper's atomic a result, and what the helper then does is not seen.
+                if !only_helpers || self.original[origin.inst].op.info().effect != Effect::Atomic {
+                    let used = Place::new(self.original, fault.inst).instruction;
+                    sightings.push(self.of_poison(origin, format!("`{used}`, which needs a value")));
+                }
             }
             self.trace_results(&run, trial, &tracer, &poisoned, &mut sightings);
         }
@@ -232,7 +240,17 @@ impl<'a> Inspector<'a> {
         sightings: &mut Vec<Sighting>,
     ) {
         let mut origins: BTreeMap<(Destination, u32), &Origin> = BTreeMap::new();
-        for (access, origin) in &tracer.spoilt {
+        // Compilers write part of an output by reading all of it and storing the rest back. That leaves it unwritten.
+        let is_stored_back = |(access, origin): &&(sim::Access, Origin)| {
+            let (data, Destination::Output(slot)) = (&self.original[origin.inst], access.destination) else {
+                return false;
+            };
+            let name = data.handle().map(|handle| &self.original[handle.global].name);
+            data.op == Op::LoadOutput
+                && !origin.is_used
+                && name == self.interface.outputs.get(&slot).map(|slot| &slot.name)
+        };
+        for (access, origin) in tracer.spoilt.iter().filter(|write| !is_stored_back(write)) {
             origins.extend(
                 (access.bytes.start / 4..access.bytes.end.div_ceil(4))
                     .map(|word| ((access.destination, word), origin)),

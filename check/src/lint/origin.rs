@@ -13,6 +13,8 @@ pub(super) struct Origin {
     pub inst: Inst,
     /// The lanes that got it, in the first subgroup that has any.
     pub lanes: Vec<LaneId>,
+    /// Whether anything has been computed from it, as opposed to moving it about.
+    pub is_used: bool,
 }
 
 pub(super) struct Tracer<'a> {
@@ -51,7 +53,7 @@ impl<'a> Tracer<'a> {
         let mut lanes: Vec<LaneId> = moment.lanes().filter(is_poison).collect();
         let subgroup = lanes.first()?.subgroup;
         lanes.retain(|lane| lane.subgroup == subgroup);
-        Some(Origin { inst: moment.inst(), lanes })
+        Some(Origin { inst: moment.inst(), lanes, is_used: false })
     }
 
     fn origin(&self, moment: &Moment<'_>, value: Value) -> Option<Origin> {
@@ -110,6 +112,9 @@ impl<'a> Tracer<'a> {
             self.values[result] = Self::here(moment, result).map(|here| {
                 let mut operands = data.uses().filter(|&value| self.program.as_constant(value).is_none());
                 let inherited = operands.find_map(|value| self.origin(moment, value));
+                let is_move = matches!(data.op, Op::Extract | Op::Vector);
+                let inherited =
+                    inherited.map(|origin| Origin { is_used: origin.is_used || !is_move, ..origin });
                 inherited.or_else(|| self.memory[global?].clone()).unwrap_or(here)
             });
         }
