@@ -29,7 +29,7 @@ fn specialisation(text: &str) -> Result<(u32, String), String> {
 
 impl Import {
     fn options(&self) -> lanesim::spirv::Options {
-        lanesim::spirv::Options { entry: self.entry.clone(), spec: self.spec.clone() }
+        lanesim::spirv::Options { entry: self.entry.clone(), spec: self.spec.clone(), ..Default::default() }
     }
 
     pub fn load_all(&self, paths: &[&Path]) -> Result<Vec<Program>, Error> {

@@ -33,6 +33,8 @@ pub struct Options {
     pub entry: Option<String>,
     /// Specialisation constants by id, each value as text. An id that the module lacks is ignored.
     pub spec: Vec<(u32, String)>,
+    /// Whether `OpSRem` and `OpSMod` are defined for negative operands, as under `VK_KHR_maintenance8`.
+    pub maintenance8: bool,
 }
 
 /// Imports a module of either byte order. The program has closed regions and has been verified.

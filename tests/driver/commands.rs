@@ -25,7 +25,7 @@ fn scripts_pass_in_the_simulator_and_on_a_driver() {
             ROOT.as_ref(),
             ["replay", "tests/amber", "--json"].into_iter().chain(driver.iter().copied()),
         );
-        assert_eq!((replay.status, replay.json()["passed"].as_u64()), (0, Some(2)), "{}", replay.out);
+        assert_eq!((replay.status, replay.json()["passed"].as_u64()), (0, Some(3)), "{}", replay.out);
     }
 }
 

@@ -68,7 +68,8 @@ impl Pipeline {
     fn attach(&mut self, words: &mut Words<'_>, script: &Script<'_>) -> Result<(), Error> {
         let shader = Some(script.shaders.find(words)?);
         if std::mem::replace(&mut self.shader, shader) != shader {
-            self.options = Options { entry: Some("main".to_owned()), spec: Vec::new() };
+            // Conformance scripts take negative remainders without asking for the feature.
+            self.options = Options { entry: Some("main".to_owned()), spec: Vec::new(), maintenance8: true };
         }
         while let Some(word) = words.next() {
             match word {

@@ -222,7 +222,7 @@ impl Fields {
         let paths: Vec<PathBuf> =
             given.iter().filter(|text| !is_inline(text)).map(|name| folder.join(name)).collect();
         let spec = self.spec.iter().map(|(&id, value)| (id, value.0.clone())).collect();
-        let import = lanesim_spirv::Options { entry: self.entry.clone(), spec };
+        let import = lanesim_spirv::Options { entry: self.entry.clone(), spec, ..Default::default() };
         let loaded = load_all(&paths.iter().map(PathBuf::as_path).collect::<Vec<_>>(), &import);
         let mut loaded = loaded.map_err(|why| Error::in_file(path, why))?.into_iter();
         let program = |text: &&String| match is_inline(text) {

@@ -63,8 +63,19 @@ impl Importer<'_> {
     pub(super) fn arithmetic(&mut self, inst: Instruction, ty: Ty) -> Result<Option<Object>> {
         let value = match inst.op {
             op if let Some((op, class)) = direct(op) => self.apply(op, class, inst, 2)?,
+            Op::SRem if self.maintenance8 => self.apply(Pure::Rem, Class::Signed, inst, 2)?,
+            Op::SMod if self.maintenance8 => {
+                let [dividend, divisor] = self.operands(Class::Signed, inst, 2)?;
+                let remainder = self.code.pure(Pure::Rem, [dividend, divisor]);
+                let signs = self.code.pure(Pure::Xor, [remainder, divisor]);
+                let wrong_sign =
+                    [self.code.against_zero(Pure::Lt, signs), self.code.against_zero(Pure::Ne, remainder)];
+                let (is_moved, moved) =
+                    (self.code.pure(Pure::And, wrong_sign), self.code.pure(Pure::Add, [remainder, divisor]));
+                self.code.select(is_moved, moved, remainder)
+            }
             Op::SRem | Op::SMod => {
-                // Vulkan leaves both undefined for a negative operand, and for others they are the same.
+                // Otherwise Vulkan leaves both undefined for a negative operand, and for others they are the same.
                 let operands = self.operands::<2>(Class::Signed, inst, 2)?;
                 let (remainder, signs) =
                     (self.code.pure(Pure::Rem, operands), self.code.pure(Pure::Or, operands));

@@ -59,6 +59,7 @@ struct Importer<'m> {
     precise_types: Vec<Scalar>,
     /// Copies of ids that are decorated `NonUniform`.
     marked_copies: FxHashSet<Id>,
+    maintenance8: bool,
     frame: Frame,
     /// How deeply constructs and calls are nested here.
     depth: usize,
@@ -90,6 +91,7 @@ pub fn program<'m>(module: &'m Module<'m>, options: &Options, module_words: usiz
         callees: call::Callees::default(),
         precise_types: Vec::new(),
         marked_copies: FxHashSet::default(),
+        maintenance8: options.maintenance8,
         frame: Frame::default(),
         depth: 0,
     };
