@@ -157,6 +157,19 @@ fn live_values() {
 }
 
 #[test]
+fn values_that_only_a_trace_keeps_do_not_count() {
+    let values: String = (0..5000).map(|at| format!("%v{at} = add %wide, {}\n", at + 1)).collect();
+    let unused: String = (0..5000).map(|at| format!("%u{at} = mul %v{at}, 3\n")).collect();
+    let start = format!(
+        "{BUFFER}compute(4) fn main() {{\n%x = builtin lane\n%wide = vec {}\n",
+        ["%x"; 16].join(", ")
+    );
+    let [a, b] = [1, 2].map(|word| format!("{start}{values}{unused}store @out[%x], {word}\n}}"));
+    let folder = Folder::with(&[("a.lane", a.as_bytes()), ("b.lane", b.as_bytes())]);
+    assert_ends(&folder, "diff a.lane b.lane --trials 1", 1, "refuted");
+}
+
+#[test]
 fn endless_loops() {
     let sampling = "%texel = sample @t, @s, (0.5, 0.5), lod: %lod";
     for body in ["", "%old = atomic add, @out[0], 1", &format!("%lod = convert %i : f32\n{sampling}")] {

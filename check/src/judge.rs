@@ -122,7 +122,7 @@ impl Pair {
     pub fn variant(&self, which: usize, change: impl FnOnce(&mut sim::Options)) -> Executable {
         let mut options = self.executables[which].options().clone();
         change(&mut options);
-        Executable::new(self.executables[which].program(), options).expect("it has been compiled before")
+        self.executables[which].with_options(options)
     }
 
     pub fn jittered(&self) -> &[Executable; 2] {

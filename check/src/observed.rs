@@ -36,9 +36,13 @@ impl<'a> Observed<'a> {
         self.run.discarded.binary_search(&invocation).is_ok()
     }
 
+    /// Whether an invocation of a graphics stage is neither a helper nor discarded.
+    pub fn is_live(self, invocation: u64) -> bool {
+        self.inputs.lanes.get(invocation as usize) == Some(&Presence::Live) && !self.is_discarded(invocation)
+    }
+
     pub fn is_visible(self, destination: Destination, word: usize) -> bool {
-        matches!(destination, Destination::Item(..))
-            || (self.inputs.lanes.get(word) == Some(&Presence::Live) && !self.is_discarded(word as u64))
+        matches!(destination, Destination::Item(..)) || self.is_live(word as u64)
     }
 
     /// The scalar at a spot; `None` for poison, and for the output of an invocation that has none.

@@ -2,10 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use lanesim_ir::{Effect, Inst, Mark, Op, Operand, Program, Pure};
-use lanesim_sim::{
-    self as sim, Destination, Executable, Fault, LaneId, Moment, Presence, Rule, Run, Settings,
-};
+use lanesim_ir::{Effect, Inst, Mark, Op, Operand, Program, Pure, Stage};
+use lanesim_sim::{self as sim, Destination, Executable, Fault, LaneId, Moment, Rule, Run, Settings};
 
 use super::Hazard;
 use super::origin::{Origin, Tracer};
@@ -70,9 +68,8 @@ impl<'a> Inspector<'a> {
         let mut device = options.device.clone();
         device.robust_image_access |= lessons.needs_robust_images;
         let plain = sim::Options { device, counters: true, races: true, ..sim::Options::default() };
-        let [plain, traced] = [plain.clone(), sim::Options { trace: true, ..plain }]
-            .map(|options| Executable::new(&program, options));
-        let (plain, traced) = (plain.map_err(Error::input)?, traced.map_err(Error::input)?);
+        let plain = Executable::new(&program, plain).map_err(Error::input)?;
+        let traced = plain.with_options(sim::Options { trace: true, ..plain.options().clone() });
         Ok(Self { original, interface, plain, traced, step_limit: lessons.step_limit })
     }
 
@@ -114,11 +111,9 @@ impl<'a> Inspector<'a> {
             work += TRACING * run.counters.active_lanes;
             if let Some(fault) = misused {
                 let lanes: Vec<LaneId> = fault.lanes.iter().map(|(lane, _)| *lane).collect();
-                let is_helper = |lane: &LaneId| {
-                    trial.inputs.lanes.get(lane.invocation as usize) == Some(&Presence::Helper)
-                        || run.discarded.contains(&lane.invocation)
-                };
-                let only_helpers = lanes.iter().all(is_helper);
+                let observed = Observed { run: &run, inputs: &trial.inputs };
+                let only_helpers = self.original.stage == Stage::Fragment
+                    && !lanes.iter().any(|lane| observed.is_live(lane.invocation));
                 let own = Origin { inst: fault.inst, lanes, is_used: true };
                 let origin = tracer.operand_origin(fault.inst).unwrap_or(&own);
                 // No shader can give a helper's atomic a result, and what the helper then does is not seen.

@@ -61,6 +61,21 @@ impl Executable {
     /// Verifies and compiles a program.
     pub fn new(program: &Program, options: Options) -> Result<Self, VerifyError> {
         verify(program)?;
+        let executable = Self::compile(program, options);
+        if executable.code.rows.len() - executable.code.presets.len() > limits::LIVE_WORDS {
+            let message =
+                format!("the program holds more than {} words in values at once", limits::LIVE_WORDS);
+            return Err(VerifyError { message, inst: None, global: None });
+        }
+        Ok(executable)
+    }
+
+    /// The same program with other options. It has been accepted, so what an observer adds cannot get it refused.
+    pub fn with_options(&self, options: Options) -> Self {
+        Self::compile(&self.program, options)
+    }
+
+    fn compile(program: &Program, options: Options) -> Self {
         let mut compiler = Compiler::new(program, &options);
         compiler.entry_point();
         let Compiler { mut code, rows, .. } = compiler;
@@ -68,12 +83,7 @@ impl Executable {
             fuse::simplify(&mut code.steps, &rows);
         }
         allocate::finish(&mut code, &rows, !options.unoptimized);
-        if code.rows.len() - code.presets.len() > limits::LIVE_WORDS {
-            let message =
-                format!("the program holds more than {} words in values at once", limits::LIVE_WORDS);
-            return Err(VerifyError { message, inst: None, global: None });
-        }
-        Ok(Self { program: program.clone(), options, code })
+        Self { program: program.clone(), options, code }
     }
 
     /// The program.
